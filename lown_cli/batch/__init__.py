@@ -1,0 +1,1 @@
+"""From records to results: reading, ordering, resuming and fanning out."""

@@ -1,0 +1,1 @@
+"""Click commands. They hold no logic, and import torch only once they have work."""

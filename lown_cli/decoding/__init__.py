@@ -1,0 +1,1 @@
+"""Decoding rules, as generators that know no model, device or file."""

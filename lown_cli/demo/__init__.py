@@ -1,0 +1,1 @@
+"""The bundled model, its synthetic pictures and its training."""

@@ -1,0 +1,1 @@
+"""Packs the passes of many items into one forward."""

@@ -1,0 +1,1 @@
+"""Metrics, comparisons, the report page, the lmms-eval adapter and the benchmark."""

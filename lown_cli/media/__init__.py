@@ -1,0 +1,1 @@
+"""From a path to the upright RGB pixels that a viewer shows."""
