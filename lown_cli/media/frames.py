@@ -58,10 +58,13 @@ def _rgb_pixels(frame: VideoFrame) -> NDArray[Any]:
     layout = "rgba" if has_alpha(frame) else "rgb24"
     if frame.format.is_rgb or frame.format.has_palette:
         return frame.to_ndarray(format=layout)
-    # PyAV 15 ignores the frame's own matrix and range unless they are passed back to it.
+    # PyAV 15 heeds the matrix and range only if they are passed in and the target's matrix,
+    # which has no effect on RGB, is a different one.
+    source = frame.colorspace if frame.colorspace in _MATRICES else Colorspace.ITU601
     return frame.to_ndarray(
         format=layout,
-        src_colorspace=frame.colorspace if frame.colorspace in _MATRICES else Colorspace.ITU601,
+        src_colorspace=source,
+        dst_colorspace=Colorspace.ITU709 if source == Colorspace.ITU601 else Colorspace.ITU601,
         src_color_range=frame.color_range,
         dst_color_range=ColorRange.JPEG,
     )

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Generic, TypeVar
 
+import av
 from PIL import Image
 
 from lown_cli.errors import RecordError
@@ -52,9 +53,11 @@ def read_clip(
         return Clip([found[index] for index in indices], indices, "pyav")
     except RecordError:
         raise
+    except av.FFmpegError as error:  # Includes failing to allocate a size that is nonsense.
+        raise damaged(path, describe(error)) from error
     except MemoryError as error:
         raise RecordError("out of memory", f"{path} does not fit in memory.") from error
-    except Exception as error:  # Damaged files make PyAV raise built-in types as well as its own.
+    except Exception as error:  # Damaged files make PyAV raise built-in types too.
         raise damaged(path, describe(error)) from error
 
 
