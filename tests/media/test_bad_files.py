@@ -2,10 +2,12 @@
 
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import av
 import pytest
+from PIL import Image, ImageFile
 
 from lown_cli import limits
 from lown_cli.errors import RecordError
@@ -136,3 +138,21 @@ def test_frame_size_limit(monkeypatch):
     assert failure(read, INPUTS / "wide-pixels.mp4").cause == "too many pixels"
     monkeypatch.setattr(limits, "FRAME_PIXELS", 128 * 64 - 1)
     assert failure(read, INPUTS / "av1.mp4").cause == "too many pixels"
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "gif", "webp", "avif", "bmp", "tif"])
+def test_truncation_is_an_error_whatever_pillow_is_set_to(tmp_path, monkeypatch, capfd, suffix):
+    monkeypatch.setattr(ImageFile, "LOAD_TRUNCATED_IMAGES", True)
+    path = tmp_path / f"a.{suffix}"
+    Image.fromarray(noise(64, 64)).save(path, compression="tiff_lzw")
+    path.write_bytes(path.read_bytes()[:-500])
+    with pytest.raises(RecordError, match="truncated image"):
+        read_image(path)
+    assert ImageFile.LOAD_TRUNCATED_IMAGES
+    assert capfd.readouterr().err == ""
+
+
+def test_heic_without_its_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    with pytest.raises(RecordError, match=r"pillow-heif.*heic extra"):
+        read_image(INPUTS / "phone6.heic")

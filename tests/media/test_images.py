@@ -7,7 +7,7 @@ import zlib
 
 import numpy as np
 import pytest
-from PIL import Image, ImageCms, ImageFile
+from PIL import Image, ImageCms
 
 from lown_cli import limits
 from lown_cli.errors import RecordError
@@ -172,24 +172,6 @@ def test_only_our_pixel_limit_applies(tmp_path, recwarn, side, cause):
         read_image(path)
     assert caught.value.cause == cause
     assert not recwarn
-
-
-@pytest.mark.parametrize("suffix", ["jpg", "png", "gif", "webp", "avif", "bmp", "tif"])
-def test_truncation_is_an_error_whatever_pillow_is_set_to(tmp_path, monkeypatch, capfd, suffix):
-    monkeypatch.setattr(ImageFile, "LOAD_TRUNCATED_IMAGES", True)
-    path = tmp_path / f"a.{suffix}"
-    Image.fromarray(noise(64, 64)).save(path, compression="tiff_lzw")
-    path.write_bytes(path.read_bytes()[:-500])
-    with pytest.raises(RecordError, match="truncated image"):
-        read_image(path)
-    assert ImageFile.LOAD_TRUNCATED_IMAGES
-    assert capfd.readouterr().err == ""
-
-
-def test_heic_without_its_extra(monkeypatch):
-    monkeypatch.setitem(sys.modules, "pillow_heif", None)
-    with pytest.raises(RecordError, match=r"pillow-heif.*heic extra"):
-        read_image(INPUTS / "phone6.heic")
 
 
 def test_pictures_need_no_video_library():
