@@ -1,0 +1,42 @@
+"""Optional ways to run the backbone's blocks faster."""
+
+import torch
+from torch import Tensor, nn
+
+from lown_cli.models.backbone import Backbone, Block
+
+FP8 = torch.float8_e4m3fn
+
+
+def compile_blocks(backbone: Backbone) -> None:
+    """Fuses norms, rotary and SwiGLU. Every layer and every round length share two graphs."""
+    backbone.before_attention = torch.compile(Block.before_attention, dynamic=True)
+    backbone.after_attention = torch.compile(Block.after_attention, dynamic=True)
+
+
+def use_fp8(backbone: Backbone) -> None:
+    """Replaces the four products of each block. Attention and the head keep their dtype."""
+    for block in backbone.blocks:
+        for name, child in list(block.named_children()):
+            if isinstance(child, nn.Linear):
+                setattr(block, name, Fp8Linear(child.weight))
+
+
+class Fp8Linear(nn.Module):
+    """Each row has a scale of its own, so an item's numbers do not depend on its neighbours'."""
+
+    def __init__(self, weight: Tensor) -> None:
+        super().__init__()
+        self.weight, self.scale = map(nn.Buffer, _quantise_rows(weight))
+
+    def forward(self, x: Tensor) -> Tensor:
+        rows, scale = _quantise_rows(x)
+        product = torch._scaled_mm(
+            rows, self.weight.T, scale, self.scale.T, out_dtype=torch.bfloat16, use_fast_accum=True
+        )
+        return product.to(x.dtype)
+
+
+def _quantise_rows(x: Tensor) -> tuple[Tensor, Tensor]:
+    scale = x.abs().amax(dim=1, keepdim=True).float().clamp(min=1e-12) / torch.finfo(FP8).max
+    return (x / scale).to(FP8), scale
