@@ -1,0 +1,42 @@
+"""One forward over the spans of a round. Nothing here waits for the device."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lown_cli.engine import kernels
+from lown_cli.engine.attention import PackedAttention
+from lown_cli.engine.span import Span
+from lown_cli.engine.transfer import to_device
+from lown_cli.models.backbone import Backbone
+
+
+def packing_order(span: Span) -> tuple[bool, int, int]:
+    """Spans with no store first, and spans of one shape side by side."""
+    return span.store is not None, span.rows, len(span.slots)
+
+
+def open_slot_logits(backbone: Backbone, spans: Sequence[Span], kernel: str) -> Tensor:
+    """Logits for the open slots of each span in turn. `spans` are in packing order."""
+    tokens: list[int] = []
+    outputs: list[int] = []
+    answer_rows, first_row = [], 0
+    for span in spans:
+        answer = span.request.tokens[max(0, span.start - span.answer_start) :] if span.slots else ()
+        tokens += answer
+        answer_rows.append(len(answer))
+        slot_zero = first_row + span.answer_start - span.start
+        outputs += [slot_zero + slot for slot in span.slots]
+        first_row += span.rows
+    positions = [span.prompt.positions[span.start : span.stop] for span in spans]
+    indices = to_device(np.concatenate([tokens, outputs, *positions]), backbone.head.weight.device)
+    token_ids, output_rows, row_positions = indices.split([len(tokens), len(outputs), first_row])
+
+    parts = []
+    for span, embedded in zip(spans, backbone.embedding(token_ids).split(answer_rows), strict=True):
+        parts += [span.prompt.rows, embedded] if span.start == 0 else [embedded]
+    attend = PackedAttention(spans, output_rows, len(backbone.blocks), kernel)
+    with kernels.without_cudnn():
+        return backbone.head(backbone(torch.cat(parts), row_positions, attend, output_rows))

@@ -1,0 +1,163 @@
+"""Packing, accounts, and what happens when a round goes wrong."""
+
+import copy
+import json
+import math
+import time
+
+import pytest
+import torch
+
+from lown_cli.decoding.lown import lown
+from lown_cli.decoding.passes import Pass
+from lown_cli.engine import engine as engine_module
+from lown_cli.engine.encoder import Encoder
+from lown_cli.engine.engine import Engine
+from lown_cli.engine.forward import open_slot_logits, packing_order
+from lown_cli.engine.item import Item
+from lown_cli.engine.job import Job
+from lown_cli.engine.predictions import fetch, reduce_logits
+from lown_cli.engine.span import Span
+from lown_cli.engine.tuning import Tuning
+from lown_cli.errors import RecordError
+from lown_cli.models.config import read_config
+from lown_cli.models.network import Network
+from lown_cli.models.vision import TowerSize
+from lown_cli.settings import Settings, resolve
+from tests.decoding.scripted import new_slots
+from tests.engine.dense import noise_picture
+from tests.support import PARITY
+
+
+def new_job(network, seed=0, words=2, token=8, size=(97, 61), **options):
+    settings = resolve(Settings("test", "", "float32"), network.config, {"length": 4, **options})
+    slots, picture = new_slots(4), noise_picture(network.config, seed, size)
+    return Job([[5, 6], [token] * words], [picture], lown(slots), settings), slots
+
+
+def run_all(engine, jobs):
+    waiting, finished = list(jobs), {}
+    while waiting or not engine.is_idle:
+        while waiting and engine.has_room():
+            engine.add(waiting.pop(0))
+        finished |= {done.job: done for done in engine.step()}
+    return [finished[job] for job in jobs]
+
+
+@pytest.fixture
+def rounds(monkeypatch):
+    """The rows of each round. One with more than `limit` runs out of memory."""
+
+    class Rounds(list):
+        limit = math.inf
+
+    def counting(backbone, spans, kernel):
+        if (rows := sum(span.rows for span in spans)) > seen.limit:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        seen.append(rows)
+        return open_slot_logits(backbone, spans, kernel)
+
+    seen = Rounds()
+    monkeypatch.setattr(engine_module, "open_slot_logits", counting)
+    return seen
+
+
+def test_rounds_hold_many_items_with_no_padding_within_the_budget(network, rounds):
+    engine = Engine(network, [0], Tuning())
+    finished = run_all(engine, [new_job(network, seed, words=seed + 1)[0] for seed in range(12)])
+    needed = sum(
+        (7 + seed) * done.account.text_only_passes + (7 + seed + 316) * done.account.full_passes
+        for seed, done in enumerate(finished)
+    )
+    assert sum(rounds) == needed
+    assert 3 * 316 < max(rounds) <= engine.scheduler.row_budget
+
+
+def test_shares_of_time_add_up_to_no_more_than_the_run(network):
+    jobs, began = [new_job(network, seed)[0] for seed in range(6)], time.perf_counter()
+    accounts = [done.account for done in run_all(Engine(network, [0], Tuning()), jobs)]
+    busy = [account.encode_seconds + account.decode_seconds for account in accounts]
+    assert sum(busy) < time.perf_counter() - began
+    assert all(
+        0 < own <= account.latency_seconds for own, account in zip(busy, accounts, strict=True)
+    )
+
+
+@pytest.mark.parametrize("batch_size", [1, 8])
+def test_questions_that_share_a_picture_share_a_tower_run(network, batch_size):
+    views = []
+    with network.vision.embeddings.register_forward_pre_hook(
+        lambda _, args: views.append(len(args[0]))
+    ):
+        jobs = [new_job(network, seed)[0] for seed in (0, 1, 0, 0, 1)]
+        run_all(Engine(network, [0], Tuning(batch_size)), jobs)
+    assert sum(views) == 2 * 3
+
+
+@pytest.mark.parametrize("options", [{}, {"cache": "fast-dllm", "prune": "redvtp"}])
+def test_a_round_that_is_too_large_is_split_and_only_a_lone_giant_fails(network, rounds, options):
+    def decode():
+        made = [new_job(network, seed, 900 if seed == 2 else 2, **options) for seed in range(6)]
+        finished = run_all(Engine(network, [0], Tuning()), [job for job, _ in made])
+        return [
+            done.error.cause if done.error else slots.tokens
+            for done, (_, slots) in zip(finished, made, strict=True)
+        ]
+
+    expected = decode()
+    expected[2] = "out of memory"
+    rounds.limit = 1000
+    assert decode() == expected
+
+
+def test_memory_bounds_the_items_in_flight(network):
+    engine = Engine(network, [0], Tuning(batch_size=100))
+    engine.add(new_job(network, cache="fast-dllm")[0])
+    engine.scheduler.memory_for_items = 2.5 * engine.scheduler.items[0].bytes
+    while engine.has_room():
+        engine.add(new_job(network, cache="fast-dllm")[0])
+    assert (len(engine.scheduler.items), len(engine.scheduler.next_round())) == (3, 2)
+
+
+def test_an_item_that_cannot_fit_is_refused_before_it_runs(network, monkeypatch):
+    monkeypatch.setattr("lown_cli.engine.scheduler.free_memory", lambda device: 1000)
+    with pytest.raises(RecordError, match="324 rows does not fit in the memory of cpu"):
+        Engine(network, [0], Tuning()).add(new_job(network)[0])
+
+
+def test_logits_that_are_not_finite_fail_their_item_alone(network):
+    broken = copy.deepcopy(network)
+    broken.backbone.embedding.weight[9] = math.inf
+    jobs = [new_job(broken, token=token)[0] for token in (8, 9, 8)]
+    errors = [
+        done.error and done.error.cause for done in run_all(Engine(broken, [0], Tuning()), jobs)
+    ]
+    assert errors == [None, "logits not finite", None]
+
+
+def test_saturated_confidences_keep_their_order():
+    class Prompt:
+        rows = torch.zeros(0)
+
+    span = Span(Pass(True, (0, 0), (0, 1), 0, 0), Prompt, 0, 2)
+    reduced = reduce_logits(torch.tensor([[25.0, 0, 99], [30, 0, 99]]), [span], torch.tensor([2]))
+    assert fetch(reduced, [span])[span].ranked((0, 1)) == [1, 0]
+
+
+@pytest.mark.parametrize("cache", ["none", "fast-dllm", "prefix"])
+def test_a_round_at_the_real_size_never_waits_for_the_device(cache):
+    """The meta device holds no values, so anything that read one back would raise."""
+    real = json.loads((PARITY / "llada-v" / "real.json").read_text())
+    with torch.device("meta"):
+        tower = TowerSize(1152, 4304, 26, 14)
+        network = Network(read_config(real["config"], ""), tower, 126349, 126349)
+    network.allocate(torch.device("meta"), torch.float16)
+    items = [
+        Item(new_job(network, size=size, cache=cache)[0], network)
+        for size in ((586, 640), (97, 61))
+    ]
+    Encoder(network, 16384).encode(items)
+    spans = sorted((span for item in items for span in item.plan()), key=packing_order)
+    logits = open_slot_logits(network.backbone, spans, "auto")
+    assert reduce_logits(logits, spans, torch.tensor([1], device="meta")).shape == (3, 16)
+    assert items[0].account.kept_visual_tokens == 3483
