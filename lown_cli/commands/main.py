@@ -1,0 +1,53 @@
+"""The `lown` command, and how each way of ending becomes an exit status."""
+
+import os
+import signal
+import sys
+from typing import Any
+
+import click
+
+from lown_cli.commands.answer import answer, video
+from lown_cli.commands.bench import bench
+from lown_cli.commands.caption import caption
+from lown_cli.commands.models import models
+from lown_cli.commands.samples import samples
+from lown_cli.errors import LownError
+from lown_cli.terminal import printable
+
+
+class Terminated(BaseException):
+    """SIGTERM, raised like Ctrl-C so that workers and files are closed on the way out."""
+
+
+def _terminate(*_: object) -> None:
+    raise Terminated
+
+
+class Lown(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        previous = signal.signal(signal.SIGTERM, _terminate)
+        try:
+            return super().invoke(ctx)
+        except LownError as error:
+            click.echo(f"Error: {printable(str(error))}", err=True)
+            ctx.exit(2)
+        except BrokenPipeError:
+            # The reader has what it wanted. Python would complain when it flushes at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(128 + signal.SIGPIPE)
+        except (KeyboardInterrupt, Terminated) as stop:
+            click.echo("Stopped. A run with --out resumes when you repeat its command.", err=True)
+            ctx.exit(128 + (signal.SIGTERM if isinstance(stop, Terminated) else signal.SIGINT))
+        finally:
+            signal.signal(signal.SIGTERM, previous)
+
+
+@click.group(
+    cls=Lown,
+    commands=[answer, video, caption, bench, models, samples],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="lown-cli")
+def main() -> None:
+    """Caption images and clips, and answer questions about them, with diffusion models."""
