@@ -10,6 +10,8 @@ import click
 from lown_cli.commands.answer import answer, video
 from lown_cli.commands.bench import bench
 from lown_cli.commands.caption import caption
+from lown_cli.commands.export import export
+from lown_cli.commands.lmms_tasks import lmms_tasks
 from lown_cli.commands.models import models
 from lown_cli.commands.samples import samples
 from lown_cli.errors import LownError
@@ -45,7 +47,7 @@ class Lown(click.Group):
 
 @click.group(
     cls=Lown,
-    commands=[answer, video, caption, bench, models, samples],
+    commands=[answer, video, caption, export, lmms_tasks, bench, models, samples],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="lown-cli")

@@ -1,0 +1,74 @@
+"""How each family's authors prompt their model in lmms-eval, and tidy its replies."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from lown_cli.errors import LownError
+from lown_cli.evaluation.lmms.benchmarks import BENCHMARKS
+from lown_cli.models.config import Config
+from lown_cli.models.family import Family
+from lown_cli.models.lavida import LAVIDA
+from lown_cli.settings import RECORD_OPTIONS
+
+# What is read from a task's generation settings. The rest, `until` included, is discarded.
+TASK_KEYS = (*RECORD_OPTIONS, "fps", "stop", "think")
+UNLISTED_LENGTH = 2
+LAVIDA_BLOCK = 128
+# A value that was chosen to suit another does not outlive it.
+_DEPENDENTS = {"length": ("steps", "block_length"), "frames": ("fps",)}
+
+
+@dataclass(frozen=True)
+class Plan:
+    tag: str  # goes after the prompt
+    options: dict[str, Any]  # for `Model.answer`
+
+
+def plan(
+    config: Config, task: str, generation: Mapping[str, Any], model_args: Mapping[str, Any]
+) -> Plan:
+    """`model_args` override the task's `generation` settings, which override the family's."""
+    family = config.family
+    if (written_for := generation.get("family", family.name)) != family.name:
+        raise LownError(
+            f"{task} was written for {written_for}, but the model is {family.name}. "
+            f"Run: lown lmms-tasks FOLDER --model {family.name}"
+        )
+    own = {key: generation[key] for key in TASK_KEYS if key in generation}
+    options = _overlay(_family_defaults(config, task, generation), own)
+    if model_args.get("decoder") == "threshold":
+        options = _without(options, ("steps", "shift"))
+    options = _overlay(options, model_args)
+    if isinstance(stop := options.get("stop"), str):
+        options["stop"] = [stop.replace("\\n", "\n")]
+    if family is LAVIDA and isinstance(length := options.get("length"), int):
+        options.setdefault("block_length", min(LAVIDA_BLOCK, length))
+    think = options.pop("think", False)
+    if not isinstance(think, bool):
+        raise LownError(f"think must be true or false, not {think!r:.60}.")
+    return Plan(family.reasoning_tag if think else family.direct_tag, options)
+
+
+def tidy(answer: str, family: Family) -> str:
+    return (answer.lstrip("!") if family is LAVIDA else answer.removesuffix(".")).strip()
+
+
+def _family_defaults(config: Config, task: str, generation: Mapping[str, Any]) -> Mapping[str, Any]:
+    if config.answer_length:
+        return {"length": config.answer_length}
+    for benchmark in BENCHMARKS[config.family.name].values():
+        if benchmark.builtin == task:
+            return benchmark.generation
+    if config.family is LAVIDA:
+        return {"length": generation["max_new_tokens"]} if "max_new_tokens" in generation else {}
+    return {"length": UNLISTED_LENGTH}
+
+
+def _overlay(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    outdated = tuple(key for name in over for key in _DEPENDENTS.get(name, ()))
+    return _without(under, outdated) | dict(over)
+
+
+def _without(options: Mapping[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if name not in names}
