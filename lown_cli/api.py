@@ -3,9 +3,11 @@
 import os
 import time
 from collections.abc import Callable, Generator, Iterable, Mapping
+from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
+from lown_cli.batch.cluster.pool import Pool
 from lown_cli.batch.ordering import Backend, in_order
 from lown_cli.batch.records import Entry
 from lown_cli.batch.results import Result
@@ -34,13 +36,20 @@ class Model:
         attention: str = "auto",
         compile: bool = False,
         fp8: bool = False,
+        workers: int | None = None,
+        ray: str | None = None,
     ) -> None:
         self._tuning = Tuning(batch_size, attention, compile, fp8)
-        self._device = choose_device(device)
+        if dtype is not None:
+            Option(str, "", DTYPES).check("dtype", dtype)
+        if workers is not None:
+            workers = Option(int, "").check("workers", workers)
         self.checkpoint = open_checkpoint(os.fspath(name))
-        dtype = dtype or default_dtype(self.checkpoint, self._device)
-        self._dtype: str = Option(str, "", DTYPES).check("dtype", dtype)
+        self._pool = Pool(workers, ray, device) if ray or (workers or 1) > 1 else None
+        self._device = self._pool.device if self._pool else choose_device(device)
+        self._dtype = dtype or default_dtype(self.checkpoint, self._device)
         self._backend: Backend | None = None
+        self._runs = count()
         self.load_seconds = 0.0
 
     def load(self) -> Self:
@@ -81,7 +90,10 @@ class Model:
     ) -> Generator[Result, None, None]:
         """What `answer` and the commands share. `reuse` may supply a stored answer."""
         config, root = self.checkpoint.config, Path(os.path.realpath(media_root))
-        tasks = (make_task(entry, settings, config, root, trace=trace) for entry in entries)
+        run = next(self._runs)
+        tasks = (
+            make_task(entry, settings, config, root, trace=trace, run=run) for entry in entries
+        )
         work = ((reuse(task) or task) if isinstance(task, Task) else task for task in tasks)
         return in_order(work, self._start_backend)
 
@@ -89,6 +101,8 @@ class Model:
         """Ends the workers and frees the weights."""
         if self._backend:
             self._backend.close()
+        if self._pool:
+            self._pool.close()
         self._backend = None
 
     def __enter__(self) -> Self:
@@ -100,10 +114,13 @@ class Model:
     def _start_backend(self) -> Backend:
         if self._backend is None:
             began = time.perf_counter()
-            from lown_cli.batch.local import LocalBackend
+            if self._pool:
+                self._backend = self._pool.start(self.checkpoint, self._dtype, self._tuning)
+            else:
+                from lown_cli.batch.local import LocalBackend
 
-            self._backend = LocalBackend.load(
-                self.checkpoint, self._device, self._dtype, self._tuning
-            )
+                self._backend = LocalBackend.load(
+                    self.checkpoint, self._device, self._dtype, self._tuning
+                )
             self.load_seconds += time.perf_counter() - began
         return self._backend

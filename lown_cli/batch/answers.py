@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 from lown_cli.batch.media_worker import Loaded
@@ -23,7 +24,7 @@ class Answer:
         settings = task.settings
         self._slots = Slots(
             vocabulary.mask,
-            self._holds_stop,
+            partial(_holds_stop, vocabulary, settings.stop),
             length=settings.length,
             steps=settings.steps,
             block_length=settings.block_length,
@@ -38,7 +39,7 @@ class Answer:
         decoder = start_decoder(task.settings, self._slots, hashlib.sha256(content).digest())
         if self._probe:
             decoder = probed(decoder, self._slots, self._probe)
-        return Job(prompt, pictures, decoder, task.settings)
+        return Job(prompt, pictures, decoder, task.settings, task.run)
 
     def result(self, account: Account) -> Result:
         task, vocabulary = self._task, self._vocabulary
@@ -85,13 +86,13 @@ class Answer:
         trace = [asdict(commit) for commit in self._slots.trace]
         return {"trace": trace, "tokens": texts, "token_ids": tokens[: len(texts)]}
 
-    def _holds_stop(self, run: Sequence[int]) -> bool:
-        vocabulary, stops = self._vocabulary, self._task.settings.stop
-        if vocabulary.stops_at_end_of_turn and vocabulary.end_of_turn in run:
-            return True
-        # Stops are matched as text, since one string can be tokenised in many ways.
-        text = vocabulary.decode(run) if stops else ""
-        return any(stop in text for stop in stops)
+
+def _holds_stop(vocabulary: Vocabulary, stops: list[str], run: Sequence[int]) -> bool:
+    if vocabulary.stops_at_end_of_turn and vocabulary.end_of_turn in run:
+        return True
+    # Stops are matched as text, since one string can be tokenised in many ways.
+    text = vocabulary.decode(run) if stops else ""
+    return any(stop in text for stop in stops)
 
 
 def _before(tokens: list[int], token: int) -> list[int]:

@@ -2,11 +2,14 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 from zlib import crc32
+
+from lown_cli.batch.results import holds_results
+from lown_cli.errors import LownError
 
 
 @contextmanager
@@ -23,6 +26,20 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_document(path: Path, text: str, *, sources: Iterable[Path]) -> None:
+    """Writes what a command has made from `sources`, but never over results."""
+    try:
+        if path.is_file() and (any(map(path.samefile, sources)) or holds_results(path)):
+            raise LownError(f"--out would replace the results in {path}. Give another --out.")
+        if path.exists() and not path.is_file():
+            path.write_text(text, "utf-8")
+            return
+        with replacing(path.resolve()) as file:
+            file.write(text.encode())
+    except OSError as error:
+        raise LownError(f"Cannot write {path}: {error.strerror}.") from error
 
 
 def draft_of(path: Path) -> Path:

@@ -17,6 +17,7 @@ from lown_cli.batch.ordering import Ticket
 from lown_cli.errors import RecordError
 from lown_cli.models.config import Config
 
+WORKER_PROGRAM = "from lown_cli.batch.media_worker import serve; serve()"
 MOST_AHEAD = 64
 MOST_BYTES_AHEAD = 512 * 2**20
 
@@ -78,7 +79,7 @@ def _spawn() -> subprocess.Popen[bytes]:
     # Not multiprocessing, which would run the caller's own script again in each worker.
     search_path = [*filter(None, sys.path), str(Path(__file__).parents[2])]
     return subprocess.Popen(
-        [sys.executable, "-P", "-c", "from lown_cli.batch.media_worker import serve; serve()"],
+        [sys.executable, "-P", "-c", WORKER_PROGRAM],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,

@@ -47,9 +47,11 @@ def read_entries(path: Path | None) -> Iterator[Entry]:
 def check_is_jsonl(path: Path) -> None:
     """Refuses a file that is plainly in another format, rather than fail each of its lines."""
     first = list(islice(read_entries(path), 10))
-    errors = [entry.error for entry in first if entry.error]
-    if errors and len(errors) == len(first) and errors[0].cause in (_ARRAY, _TABLE, _ENCODING):
-        raise LownError(f"{first[0].origin}: {errors[0]}")
+    error = first[0].error if first else None
+    if error is None or error.cause not in (_ARRAY, _TABLE, _ENCODING):
+        return
+    if first[0].record == "[" or all(entry.error for entry in first):
+        raise LownError(f"{first[0].origin}: {error}")
 
 
 def count_records(path: Path) -> int:

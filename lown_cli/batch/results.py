@@ -71,3 +71,10 @@ def read_results(path: Path) -> Iterator[Result]:
                     yield from_line(line, f"Line {number} of {path}")
     except OSError as error:
         raise LownError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def holds_results(path: Path) -> bool:
+    try:
+        return next(read_results(path), None) is not None
+    except LownError:
+        return False

@@ -26,6 +26,7 @@ class Task:
     entry: Entry
     settings: Settings
     trace: bool
+    run: int
     question: str = ""
     images: list[Path | Image.Image] = field(default_factory=list)
     video: Path | None = None
@@ -49,9 +50,9 @@ class Task:
 
 
 def make_task(
-    entry: Entry, settings: Settings, config: Config, media_root: Path, *, trace: bool
+    entry: Entry, settings: Settings, config: Config, media_root: Path, *, trace: bool, run: int = 0
 ) -> Task | Failure:
-    task, record = Task(entry, settings, trace), entry.record
+    task, record = Task(entry, settings, trace, run), entry.record
     try:
         if entry.error:
             raise entry.error

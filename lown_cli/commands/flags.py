@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
+from lown_cli.evaluation.metrics import METRICS
 from lown_cli.models.catalog import PUBLISHED
 from lown_cli.options import ATTENTION_KERNELS, DTYPES, OPTIONS, Option, check_options, flag
 
@@ -16,7 +17,7 @@ Decorator = Callable[[Command], Command]
 INPUT_FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 NEW_FILE = click.Path(dir_okay=False, path_type=Path)
-MODEL_FLAGS = ("device", "dtype", "batch_size", "attention", "compile", "fp8")
+MODEL_FLAGS = ("device", "dtype", "batch_size", "attention", "compile", "fp8", "workers", "ray")
 
 
 def together(decorators: Iterable[Decorator]) -> Decorator:
@@ -94,6 +95,31 @@ engine_flags = together(
     ]
 )
 
+worker_flags = together(
+    [
+        click.option(
+            "--workers",
+            type=click.IntRange(min=1),
+            help="Engines to run, one for each GPU. [default: 1; with --ray, the cluster's GPUs]",
+        ),
+        click.option("--ray", metavar="ADDRESS", help="Run the engines on this Ray cluster."),
+    ]
+)
+
+scoring_flags = together(
+    [
+        click.option(
+            "--metric", type=click.Choice(list(METRICS)), default="contains", show_default=True
+        ),
+        click.option(
+            "--reference-key",
+            default="reference",
+            show_default=True,
+            help="The records' key that holds the reference, or a list of them.",
+        ),
+    ]
+)
+
 media_root_flag = click.option(
     "--media-root",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
@@ -120,7 +146,9 @@ output_flags = together(
 
 
 def decoding_flags(default_model: str) -> Decorator:
-    return together([model_flag(default_model), answer_flags, engine_flags, output_flags])
+    return together(
+        [model_flag(default_model), answer_flags, engine_flags, worker_flags, output_flags]
+    )
 
 
 def answer_options(flags: dict[str, Any]) -> dict[str, Any]:

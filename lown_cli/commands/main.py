@@ -10,10 +10,13 @@ import click
 from lown_cli.commands.answer import answer, video
 from lown_cli.commands.bench import bench
 from lown_cli.commands.caption import caption
+from lown_cli.commands.compare import compare
 from lown_cli.commands.export import export
 from lown_cli.commands.lmms_tasks import lmms_tasks
 from lown_cli.commands.models import models
+from lown_cli.commands.report import report
 from lown_cli.commands.samples import samples
+from lown_cli.commands.score import score
 from lown_cli.errors import LownError
 from lown_cli.terminal import printable
 
@@ -47,7 +50,19 @@ class Lown(click.Group):
 
 @click.group(
     cls=Lown,
-    commands=[answer, video, caption, export, lmms_tasks, bench, models, samples],
+    commands=[
+        answer,
+        video,
+        caption,
+        compare,
+        score,
+        report,
+        export,
+        lmms_tasks,
+        bench,
+        models,
+        samples,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="lown-cli")

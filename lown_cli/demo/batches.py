@@ -21,8 +21,7 @@ from lown_cli.models.layout import Layout
 from lown_cli.models.prompt import Vocabulary
 
 BATCH_SIZE = 32
-CHART_KINDS = {"tallest": 1, "shortest": 2, "count": 1, "height": 6, "describe": 2, "list": 3}
-DRILL_QUESTION = "List the height."
+CHART_KINDS = {"tallest": 2, "shortest": 3, "count": 1, "height": 2, "describe": 2, "list": 5}
 FRAMES_SEEN = 4
 UNKNOWN_ID = 0
 
@@ -45,12 +44,11 @@ class Batches:
     def __init__(self, layout: Layout, vocabulary: Vocabulary, rng: Random) -> None:
         self.layout, self.vocabulary, self.rng = layout, vocabulary, rng
         words = (*COLOURS, *NUMBERS, *DIRECTIONS, "then")
-        self.numbers = {vocabulary.encode(" " + word)[0] for word in NUMBERS}
         self.picture_words = {vocabulary.encode(" " + word)[0] for word in words}
 
     def draw(self, progress: float) -> Batch:
         rng = self.rng
-        exchanges, pictures, places = self._clips() if rng.random() < 0.2 else self._charts()
+        exchanges, pictures, places = self._clips() if rng.random() < 0.25 else self._charts()
         kept = self._rows_to_keep(pictures[0], progress)
         # The large models come with a language prior for TEXT-ONLY passes; this one must learn it.
         if rng.random() < 1 / 8:
@@ -87,21 +85,11 @@ class Batches:
         rng = self.rng
         charts = [Chart.random(rng) for _ in range(BATCH_SIZE)]
         kinds = rng.choices(list(CHART_KINDS), list(CHART_KINDS.values()), k=BATCH_SIZE)
-        exchanges = [
-            self._drill(chart) if rng.random() < 0.3 else chart.ask(kind, rng)
-            for chart, kind in zip(charts, kinds, strict=True)
-        ]
+        exchanges = [chart.ask(kind, rng) for chart, kind in zip(charts, kinds, strict=True)]
         tile = self.layout.config.tile
         squares = [views.squash(chart.draw(rng.randint(tile, 2 * tile)), tile) for chart in charts]
         pictures = [views.Picture("tiled", np.stack([square, square])) for square in squares]
         return exchanges, pictures, [list(range(self.layout.count_rows(pictures[0])))] * BATCH_SIZE
-
-    def _drill(self, chart: Chart) -> Exchange:
-        """Finding a bar by its colour is the slowest skill to learn, so ask for several at once."""
-        bars = list(zip(chart.colours, chart.heights, strict=True))
-        self.rng.shuffle(bars)
-        answer = "".join(f" {colour} bar is {NUMBERS[height - 1]}" for colour, height in bars)
-        return Exchange(DRILL_QUESTION, answer, "")
 
     def _clips(self) -> tuple[list[Exchange], list[views.Picture], list[list[int]]]:
         """A few frames of each clip, at the positions that they have among all its frames."""
@@ -152,8 +140,6 @@ class Batches:
         for token in target:
             needs_picture = token in self.picture_words
             is_masked = rng.random() < (picture_share if needs_picture else share)
-            if exchange.question == DRILL_QUESTION:
-                is_masked = token in self.numbers
             shown.append(self.vocabulary.mask if is_masked else token)
             weights.append(is_masked * (5.0 if needs_picture else 0.3 if token == stop else 1.0))
         return target, shown, weights

@@ -23,7 +23,7 @@ CHART_QUESTIONS = {
     "tallest": ("Which bar is tallest?", "Which bar is the tallest?", "Which bar is highest?"),
     "shortest": ("Which bar is shortest?", "Which bar is the shortest?", "Which bar is lowest?"),
     "count": ("How many bars are there?", "How many bars does the chart have?"),
-    "height": ("How tall is the {} bar?", "How high is the {} bar?"),
+    "height": ("How tall is the tallest bar?", "How high is the highest bar?"),
     "describe": (
         "Describe this chart.",
         "Describe the image in detail.",
@@ -81,19 +81,16 @@ class Chart:
         tallest = self.colours[self.heights.index(max(self.heights))]
         shortest = self.colours[self.heights.index(min(self.heights))]
         count = NUMBERS[len(self.colours) - 1]
-        chosen = rng.randrange(len(self.colours))
-        colour, height = self.colours[chosen], NUMBERS[self.heights[chosen] - 1]
         listed = " then ".join(self.colours)
         sentence, reference = {
             "tallest": ("The tallest bar in the chart is {}.", tallest),
             "shortest": ("The shortest bar in the chart is {}.", shortest),
             "count": ("There are {} bars in the chart.", count),
-            "height": (f"The height of the {colour} bar is {{}}.", height),
+            "height": ("The tallest bar has a height of {}.", NUMBERS[max(self.heights) - 1]),
             "describe": ("A chart of {}.", f"{count} bars where the tallest is {tallest}"),
             "list": ("The bars are {}.", listed),
         }[kind]
-        question = rng.choice(CHART_QUESTIONS[kind]).format(colour)
-        return Exchange(question, sentence.format(reference), reference)
+        return Exchange(rng.choice(CHART_QUESTIONS[kind]), sentence.format(reference), reference)
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from lown_cli.models.views import Picture
 # Rows of recent pictures are kept, so that questions which share a picture share a tower run.
 RECENT_ROWS = 32768
 
-Key = tuple[bytes, float | None]  # a picture's digest, and the share that ZOO-Prune keeps
+Key = tuple[int, bytes]  # a run, and a picture's digest
 
 
 class Encoder:
@@ -59,15 +59,14 @@ class Encoder:
         pixels = to_device(np.concatenate(views), self._network.device)
         features = torch.cat([vision.tower(chunk) for chunk in pixels.split(self._views_at_once)])
         for key, own in zip(new, features.split([len(own) for own in views]), strict=True):
-            (picture, item), keep = new[key], key[1]
+            picture, item = new[key]
             rows = vision.layout.arrange(picture, vision.projector(own), vision.newline)
-            if keep is not None:
+            if item.job.settings.prune == "zoo-prune":
+                keep = item.job.settings.method["keep"]
                 rows = zoo_prune.prune(vision, picture, own, rows, keep)
                 item.account.prune_flops += zoo_prune.sensitivity_flops(own, rows.shape[1])
             self._recent[key] = rows
 
 
 def _keys(item: Item) -> list[Key]:
-    settings = item.job.settings
-    keep = settings.method["keep"] if settings.prune == "zoo-prune" else None
-    return [(picture.digest, keep) for picture in item.job.pictures]
+    return [(item.job.run, picture.digest) for picture in item.job.pictures]

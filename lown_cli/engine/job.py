@@ -14,6 +14,8 @@ class Job:
     pictures: list[Picture]
     decoder: Decoder
     settings: Settings
+    # Only jobs of one run share tower runs: their pruning is the same, and their times compare.
+    run: int = 0
 
 
 @dataclass

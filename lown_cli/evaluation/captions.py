@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from lown_cli.batch.files import replacing
+from lown_cli.batch.files import write_document
 from lown_cli.batch.results import Result, read_results
 from lown_cli.errors import LownError
 
@@ -26,13 +26,7 @@ FORMATS: dict[str, Callable[[Captions], str]] = {"caparena": _caparena, "decapbe
 def export_captions(results: Path, benchmark: str, out: Path) -> int:
     """Returns how many were written. Nothing is written unless all can be."""
     captions = _read_captions(results)
-    try:
-        if out.exists() and out.samefile(results):
-            raise LownError(f"--out would replace the results in {results}. Name another file.")
-        with replacing(out) as file:
-            file.write(FORMATS[benchmark](captions).encode())
-    except OSError as error:
-        raise LownError(f"Cannot write {out}: {error.strerror}.") from error
+    write_document(out, FORMATS[benchmark](captions), sources=[results])
     return len(captions)
 
 

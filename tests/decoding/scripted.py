@@ -6,10 +6,10 @@ from lown_cli.decoding.slots import Slots
 MASK, STOP = 99, 0
 
 
-def new_slots(length, steps=None, block_length=None, shift=None):
+def new_slots(length, steps=None, block_length=None, shift=None, mask=MASK, stop=STOP):
     return Slots(
-        MASK,
-        lambda run: STOP in run,
+        mask,
+        lambda run: stop in run,
         length=length,
         steps=steps or length,
         block_length=block_length or length,

@@ -1,6 +1,5 @@
 """Requests through the engine, without lmms-eval installed."""
 
-import gc
 import weakref
 
 import pytest
@@ -50,7 +49,6 @@ def test_images_are_loaded_late_and_let_go(answerer, monkeypatch):
     loaded, alive = [], []
 
     def load():
-        gc.collect()
         image = Image.new("RGB", (64, 64))
         loaded.append(weakref.ref(image))
         alive.append(sum(each() is not None for each in loaded))

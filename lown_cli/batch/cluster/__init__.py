@@ -1,0 +1,1 @@
+"""Several engines on Ray: one for each GPU of this machine, or of an existing cluster."""

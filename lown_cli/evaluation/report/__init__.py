@@ -1,0 +1,1 @@
+"""`lown report`: one offline page for looking through results."""

@@ -1,0 +1,39 @@
+"""Writes the page: its data, script and style in one file."""
+
+import json
+from collections.abc import Sequence
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+
+from tqdm import tqdm
+
+from lown_cli.batch.files import write_document
+from lown_cli.evaluation.report.content import describe_runs, gather
+from lown_cli.evaluation.report.thumbnails import thumbnails
+from lown_cli.evaluation.scoring import Scorer
+
+
+def write_report(paths: Sequence[Path], out: Path, scorer: Scorer, with_thumbnails: int) -> int:
+    """Returns the number of items."""
+    runs, items = gather(paths, scorer)
+    pictured = tqdm(items[:with_thumbnails], "Thumbnails", leave=False, disable=None)
+    data = {
+        "runs": describe_runs(runs, items, scorer.metric),
+        "items": [
+            [item.rank(), item.id, item.question, item.references, item.cells] for item in items
+        ],
+        "thumbnails": [
+            [url for path in item.media for url in thumbnails(path, item.is_video)]
+            for item in pictured
+        ],
+    }
+    assets = files(__package__) / "assets"
+    page = Template((assets / "page.html").read_text("utf-8")).substitute(
+        style=(assets / "page.css").read_text("utf-8"),
+        script=(assets / "page.js").read_text("utf-8"),
+        # With no "<" left, no text can close the element. The script sets text only as text.
+        data=json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),
+    )
+    write_document(out, page, sources=paths)
+    return len(items)
