@@ -9,6 +9,7 @@ from PIL import Image
 from lown_cli import LownError
 from lown_cli.models.catalog import DEMO_FOLDER
 from tests.support import (
+    DATA,
     PARITY,
     SAMPLES,
     cases,
@@ -188,8 +189,15 @@ def test_a_typed_newline_is_a_stop(lown, tmp_path):
 
 def test_pil_images_are_answered_like_their_files(demo):
     records = charts(4)
-    in_memory = [record | {"image": Image.open(record["image"])} for record in records]
-    assert list(map(essence, demo.answer(in_memory))) == list(map(essence, demo.answer(records)))
+
+    def in_memory():
+        for record in records:
+            with Image.open(record["image"]) as image:
+                yield record | {"image": image}
+
+    assert list(map(essence, demo.answer(in_memory()))) == list(map(essence, demo.answer(records)))
+    with Image.open(DATA / "inputs/truncated.jpg") as image:
+        assert "truncated" in next(demo.answer([records[0] | {"image": image}]))["error"]
 
 
 def test_an_endless_iterable_is_read_lazily_and_may_be_abandoned(demo):

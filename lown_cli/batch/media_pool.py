@@ -34,12 +34,8 @@ class Worker:
         # The second try tells a file that kills its reader from a reader that was killed.
         for _ in range(2):
             try:
-                data = pickle.dumps(request, pickle.HIGHEST_PROTOCOL)
-            except Exception as error:  # Pickling decodes a caller's PIL image.
-                return RecordError("unreadable file", f"Cannot read {name_of(request)}: {error}.")
-            try:
                 assert self._process.stdin and self._process.stdout
-                self._process.stdin.write(data)
+                pickle.dump(request, self._process.stdin, pickle.HIGHEST_PROTOCOL)
                 self._process.stdin.flush()
                 return pickle.load(self._process.stdout)
             except (OSError, EOFError, ValueError, pickle.UnpicklingError):

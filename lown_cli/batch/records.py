@@ -93,6 +93,8 @@ def _explain(line: bytes, cause: BaseException | None) -> RecordError:
             _ARRAY,
             "It is a JSON array, but JSONL has one object a line. Convert it with: jq -c '.[]'",
         )
+    if b"}\r{" in line:
+        return RecordError("invalid JSON", "Its lines end in CR alone. Save it with LF or CRLF.")
     if line == b"{":
         return RecordError(
             "invalid JSON",

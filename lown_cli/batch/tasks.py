@@ -107,12 +107,22 @@ def _find_media(task: Task, config: Config, root: Path) -> None:
         )
     for image in images:
         if isinstance(image, Image.Image):
-            task.images.append(image)
+            task.images.append(_snapshot(image))
             task.media.append({"path": None, "bytes": None})
         else:
             task.images.append(_add_file(task, image, root))
     if videos:
         task.video = _add_file(task, videos[0], root)
+
+
+def _snapshot(image: Image.Image) -> Image.Image:
+    """The caller may close or redraw its image as soon as we ask for the next record."""
+    if image.width * image.height > limits.PIXELS:
+        raise RecordError("too many pixels", f"The image is past {limits.PIXELS:,} pixels.")
+    try:
+        return image.copy()
+    except Exception as error:  # Copying decodes it, and damaged files raise nearly anything.
+        raise RecordError("damaged image", f"The image cannot be read: {error}.") from error
 
 
 def _listed(value: Any) -> list[Any]:

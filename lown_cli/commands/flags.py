@@ -139,7 +139,12 @@ output_flags = together(
         click.option(
             "--brief", is_flag=True, help="Print a readable line for each result, not JSON."
         ),
-        click.option("--shard", type=Shard(), help="Run part I of N of the input, counted from 0."),
+        click.option(
+            "--shard",
+            type=Shard(),
+            default="0/1",
+            help="Run part I of N of the input, counted from 0.",
+        ),
         trace_flag,
     ]
 )
@@ -152,4 +157,6 @@ def decoding_flags(default_model: str) -> Decorator:
 
 
 def answer_options(flags: dict[str, Any]) -> dict[str, Any]:
+    if flags.get("brief") and flags["out"]:
+        raise click.UsageError("--brief is for standard output: an --out file always holds JSON.")
     return check_options({name: flags[name] for name in OPTIONS})

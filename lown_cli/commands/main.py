@@ -1,5 +1,6 @@
 """The `lown` command, and how each way of ending becomes an exit status."""
 
+import gc
 import os
 import signal
 import sys
@@ -31,6 +32,8 @@ def _terminate(*_: object) -> None:
 
 class Lown(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
+        # Importing torch makes a million lasting objects. Collecting so often costs a second.
+        gc.set_threshold(50_000)
         previous = signal.signal(signal.SIGTERM, _terminate)
         try:
             return super().invoke(ctx)

@@ -44,34 +44,20 @@ def decode(
     captioning: bool = False,
     sidecars: Sidecars | None = None,
 ) -> Summary:
-    index, parts = flags["shard"] or (0, 1)
+    index, parts = flags["shard"]
     # Shards are cut first: which files have a sidecar changes while other shards run.
     entries = islice(entries, index, None, parts)
     if sidecars:
         entries = sidecars.still_needed(entries)
-    summary = Summary()
+    summary, lacks_trace = Summary(), False
     with open_model(flags) as model:
         settings = model.settings(options, captioning=captioning)
         began = time.perf_counter()
         with _open_output(flags, settings) as output:
             results = model.run(
-                entries,
-                settings,
-                media_root,
-                trace=flags["trace"],
-                reuse=output.reuse,
+                entries, settings, media_root, trace=flags["trace"], reuse=output.reuse
             )
-            # Results that go to the terminal are their own sign of progress.
-            shown = sys.stderr.isatty() and (
-                _out_file(flags) is not None or not sys.stdout.isatty()
-            )
-            total = count_entries() if shown else None
-            total = total and len(range(index, total, parts))
-            lacks_trace = False
-            with (
-                closing(results),
-                tqdm(total=total, unit="item", disable=not shown, leave=False) as bar,
-            ):
+            with closing(results), _progress(flags, count_entries) as bar:
                 for result in results:
                     output.write(result)
                     summary.add(result)
@@ -94,6 +80,15 @@ def check_output_is_not(source: Path | None, flags: dict[str, Any]) -> None:
         return
     if stat.S_ISREG(read.st_mode) and os.path.samestat(read, written):
         raise LownError(f"The output is the input itself ({source or 'standard input'}).")
+
+
+def _progress(flags: dict[str, Any], count_entries: Callable[[], int | None]) -> tqdm:
+    # Results that go to the terminal are their own sign of progress.
+    if not sys.stderr.isatty() or (_out_file(flags) is None and sys.stdout.isatty()):
+        return tqdm(disable=True)
+    index, parts = flags["shard"]
+    total = count_entries()
+    return tqdm(total=total and len(range(index, total, parts)), unit="item", leave=False)
 
 
 def _out_file(flags: dict[str, Any]) -> Path | None:

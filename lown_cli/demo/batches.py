@@ -5,6 +5,7 @@ from random import Random
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from lown_cli.demo.pictures import (
@@ -35,7 +36,7 @@ class Batch:
     kept_rows: Tensor
     tokens: Tensor
     positions: Tensor
-    key_bias: Tensor  # minus infinity at padding
+    key_bias: Tensor  # added to attention scores: minus infinity at padding
     targets: Tensor
     weights: Tensor
 
@@ -57,7 +58,8 @@ class Batches:
         prompts = [self._prompt(exchange) for exchange in exchanges]
         widest = max(len(before) + len(after) for before, after in prompts)
         tokens, positions, biases, targets, weights = [], [], [], [], []
-        for exchange, (before, after), place in zip(exchanges, prompts, places, strict=True):
+        examples = zip(exchanges, prompts, pictures, places, strict=True)
+        for exchange, (before, after), picture, place in examples:
             target, shown, weight = self._masked_answer(exchange, length)
             padding = widest - len(before) - len(after)
             resumes = len(before) + place[-1] + 1
@@ -68,7 +70,9 @@ class Batches:
                 + [*range(len(before)), *range(resumes, resumes + len(after) + length)]
             )
             biases.append(
-                [0.0] * len(kept) + [-np.inf] * padding + [0.0] * (widest - padding + length)
+                self._hints(picture, progress)[kept].tolist()
+                + [-np.inf] * padding
+                + [0.0] * (widest - padding + length)
             )
             targets.append(target)
             weights.append(weight)
@@ -109,6 +113,21 @@ class Batches:
                 [at * rows + row for at in seen for row in range(rows)] + [frames * rows - 1]
             )
         return exchanges, pictures, places
+
+    def _hints(self, picture: views.Picture, progress: float) -> Tensor:
+        """Attention bias towards a clip's shape, above all where it ends up. It fades to nothing.
+
+        Spread evenly, attention sees the same whichever way the shape goes, and so learns nothing.
+        """
+        rows, strength = self.layout.count_rows(picture), 1 - progress / 0.6
+        if picture.kind != "frames" or strength <= 0:
+            return torch.zeros(rows)
+        is_shape = torch.from_numpy(
+            np.minimum(picture.pixels[..., 1], picture.pixels[..., 2]) < 230
+        ).float()
+        patches = F.adaptive_avg_pool2d(is_shape, self.layout.side).flatten(1)[..., None]
+        covered = self.layout.arrange(picture, patches, torch.zeros(1))[:, 0] > 0.3
+        return strength * (5 * covered + torch.linspace(-7, -3, rows))
 
     def _rows_to_keep(self, picture: views.Picture, progress: float) -> list[int]:
         """A chart's rows show it twice, so early steps read one copy and cost half as much."""

@@ -3,7 +3,7 @@
 import re
 from random import Random
 
-from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers
+from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
 
 from lown_cli.demo.pictures import CHART_QUESTIONS, CLIP_QUESTIONS, Chart, Motion
 from lown_cli.models.family import SPECIAL_TOKENS
@@ -25,6 +25,7 @@ def build_tokenizer() -> Tokenizer:
     words = sorted({word for text in texts for word in re.findall(_WORD, text)})
     vocabulary = {word: index for index, word in enumerate([UNKNOWN, *words])}
     tokenizer = Tokenizer(models.WordLevel(vocabulary, unk_token=UNKNOWN))
+    tokenizer.normalizer = normalizers.NFKC()
     tokenizer.pre_tokenizer = pre_tokenizers.Split(Regex(_WORD), "isolated")
     tokenizer.decoder = decoders.Fuse()
     tokenizer.add_special_tokens([UNKNOWN, *SPECIAL_TOKENS])

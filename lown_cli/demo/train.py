@@ -73,6 +73,15 @@ def loss_on(network: Network, batch: Batch) -> Tensor:
     return (losses * batch.weights.flatten()).sum() / batch.weights.sum()
 
 
+def smooth_positions(tile: int) -> Tensor:
+    """Waves across the picture. From random embeddings, "left" takes thousands of steps to learn."""
+    line = torch.linspace(-1, 1, tile // TOWER.patch)
+    places = torch.cartesian_prod(line, line)
+    return torch.sin(
+        1.5 * places @ torch.randn(2, TOWER.width) + math.tau * torch.rand(TOWER.width)
+    )
+
+
 def save(network: Network, tokenizer: Tokenizer, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     shard = "model-00001-of-00001.safetensors"
@@ -90,7 +99,7 @@ def save(network: Network, tokenizer: Tokenizer, folder: Path) -> None:
 
 @click.command()
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
-@click.option("--steps", default=9000, show_default=True)
+@click.option("--steps", default=6000, show_default=True)
 @click.option("--seed", default=0, show_default=True)
 def train(folder: Path, steps: int, seed: int) -> None:
     """Train the demo model and write its checkpoint to FOLDER."""
@@ -99,7 +108,7 @@ def train(folder: Path, steps: int, seed: int) -> None:
     config, tokenizer = read_config(CONFIG, "demo"), build_tokenizer()
     network = Network(config, TOWER, tokenizer.get_vocab_size(), tokenizer.get_vocab_size())
     torch.nn.init.normal_(network.backbone.embedding.weight, std=0.3)
-    torch.nn.init.normal_(network.vision.embeddings.position_embedding.weight, std=0.5)
+    network.vision.embeddings.position_embedding.weight.data = smooth_positions(config.tile)
     batches = Batches(network.vision.layout, Vocabulary(tokenizer, config.family), Random(seed))
     optimiser = torch.optim.AdamW(network.parameters(), betas=(0.9, 0.98), fused=True)
     recent: dict[str, list[float]] = {}

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import torch
 
 from lown_cli.errors import LownError
+from lown_cli.models.speedups import can_use_fp8
 from lown_cli.options import ATTENTION_KERNELS, Option
 
 
@@ -23,6 +24,7 @@ class Tuning:
     def check(self, device: torch.device, dtype: str) -> None:
         if self.attention != "auto" and (device.type != "cuda" or dtype == "float32"):
             raise LownError(f"--attention {self.attention} needs CUDA, and float16 or bfloat16.")
-        if self.fp8 and device.type == "cuda" and torch.cuda.get_device_capability(device) < (8, 9):
-            name = torch.cuda.get_device_name(device)
-            raise LownError(f"--fp8 needs a card with FP8 units, and the {name} has none.")
+        if self.fp8 and not can_use_fp8(device):
+            raise LownError(
+                f"--fp8 cannot run on this {device.type} with torch {torch.__version__}."
+            )

@@ -108,7 +108,7 @@ def _open_heic(file: BinaryIO, path: Path) -> Image.Image:
         raise RecordError(
             "HEIC support not installed",
             f"{path} is a HEIC image, which needs pillow-heif: "
-            "install the heic extra with pip install 'lown-cli[heic]'.",
+            "install lown's heic extra, or pip install pillow-heif.",
         ) from None
     return HeifImageFile(file)
 

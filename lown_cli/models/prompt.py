@@ -32,7 +32,7 @@ def split_question(question: str, pictures: int) -> list[str]:
         if len(pieces) == pictures:
             first, *rest = [*pieces, text[position:]]
             return [first, *(_SEPARATOR.sub("", piece) for piece in rest)]
-    return [""] * pictures + [question.rstrip()]
+    return [""] * pictures + [question.strip()]
 
 
 class Vocabulary:

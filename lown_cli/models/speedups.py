@@ -1,8 +1,12 @@
 """Optional ways to run the backbone's blocks faster."""
 
+from collections.abc import Callable
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
+from lown_cli.errors import LownError
 from lown_cli.models.backbone import Backbone, Block
 
 FP8 = torch.float8_e4m3fn
@@ -10,8 +14,31 @@ FP8 = torch.float8_e4m3fn
 
 def compile_blocks(backbone: Backbone) -> None:
     """Fuses norms, rotary and SwiGLU. Every layer and every round length share two graphs."""
-    backbone.before_attention = torch.compile(Block.before_attention, dynamic=True)
-    backbone.after_attention = torch.compile(Block.after_attention, dynamic=True)
+    backbone.before_attention = _compiled(Block.before_attention)
+    backbone.after_attention = _compiled(Block.after_attention)
+
+
+def _compiled(half: Callable[..., Any]) -> Callable[..., Any]:
+    compiled = torch.compile(half, dynamic=True)
+
+    def run(*args: Any) -> Any:
+        try:
+            return compiled(*args)
+        except torch._dynamo.exc.BackendCompilerFailed as error:
+            reason = str(error).strip().splitlines()[0]
+            raise LownError(f"--compile failed, so run without it: {reason}") from error
+
+    return run
+
+
+def can_use_fp8(device: torch.device) -> bool:
+    """It needs a card with FP8 units, or on a CPU a recent torch."""
+    ones = torch.ones(32, 32, device=device)
+    try:
+        Fp8Linear(ones)(ones)
+    except (RuntimeError, ValueError):
+        return False
+    return True
 
 
 def use_fp8(backbone: Backbone) -> None:

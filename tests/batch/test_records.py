@@ -67,6 +67,7 @@ BAD_LINES = [
     ("a.png,What is it?", "CSV"),
     ("null", "not a JSON object"),
     ("{", "spans lines"),
+    ("{}\r{}", "CR alone"),
     ('{"a":' * 100_000, "nested too deeply"),
     ('{"image": "a.png", "image": "b.png"}', "'image' appears twice"),
     ({"imgae": IMAGE, "question": "?"}, "Is 'imgae' meant to be 'image'?"),

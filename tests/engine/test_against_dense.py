@@ -11,7 +11,7 @@ from lown_cli.engine import kernels, zoo_prune
 from lown_cli.engine.engine import Engine
 from lown_cli.engine.flops import Cost
 from lown_cli.engine.tuning import Tuning
-from lown_cli.models.speedups import Fp8Linear
+from lown_cli.models.speedups import Fp8Linear, can_use_fp8
 from tests.engine import dense
 
 M = 126336
@@ -149,6 +149,7 @@ def test_bfloat16_attention_head_by_head_matches_the_fused_kernel():
     torch.testing.assert_close(kernels.attend(q, k, v, "auto").float(), expected, atol=0.02, rtol=0)
 
 
+@pytest.mark.skipif(not can_use_fp8(torch.device("cpu")), reason="no FP8 on the CPU in this torch")
 def test_fp8_products_are_close_and_independent_of_other_rows():
     x, weight = torch.randn(2, 32, 64, generator=torch.Generator().manual_seed(0))
     x[1] *= 1000

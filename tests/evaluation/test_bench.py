@@ -71,7 +71,7 @@ def test_the_command_reports_every_figure(lown, monkeypatch):
     def narrow(family, layers):
         config = replace(real_size(family, layers).config, width=32, mlp_width=32, heads=2)
         with torch.device("meta"):
-            return Network(config, TowerSize(16, 16, 1, 14), 126464, 1024 * 124)
+            return Network(config, TowerSize(16, 16, 1, 14), 126464, 126464)
 
     real_size = stand_in.plan_real_size
     monkeypatch.setattr(stand_in, "plan_real_size", narrow)

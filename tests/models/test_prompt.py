@@ -15,7 +15,7 @@ def vocabulary(checkpoint_of):
 @pytest.mark.parametrize(
     ("question", "pieces"),
     [
-        ("What? ", ["", "What?"]),
+        (" What? ", ["", "What?"]),
         ("<image>\nWhat?", ["", "What?"]),
         (" <image>\r\nWhat?", ["", "What?"]),
         ("<image> What?", ["", "What?"]),
