@@ -52,7 +52,7 @@ COLUMNS = {
 @engine_flags
 @json_flag
 def bench(as_json: bool, **flags: Any) -> None:
-    """Measure speed against the stated baseline and this machine's ceiling.
+    """Measure speed against a baseline and the ceiling.
 
     Builds a model of the real size with random weights, so nothing is downloaded. The dtype
     defaults to float16 on CUDA and bfloat16 on a CPU.

@@ -58,10 +58,10 @@ AVERAGE_COLUMNS = {
 @shared.worker_flags
 @shared.media_root_flag
 def compare(inputs: tuple[Path, ...], **flags: Any) -> None:
-    """Run settings against the plain baseline on the same records: quality beside cost.
+    """Compare settings' quality and cost on the same records.
 
-    Without references, the score is agreement with the baseline. Method options, such as --cache,
-    apply to every setting but that baseline.
+    The plain baseline always runs. Without references, the score is agreement with it. Method
+    options, such as --cache, apply to every other setting.
     """
     options = shared.answer_options(flags)
     task = {name: options.pop(name) for name in TASK_OPTIONS if name in options}

@@ -14,6 +14,6 @@ from lown_cli.terminal import say
 @click.option("--format", "benchmark", required=True, type=click.Choice(list(FORMATS)))
 @click.option("--out", required=True, type=NEW_FILE, help="The file to write or replace.")
 def export(results: Path, benchmark: str, out: Path) -> None:
-    """Export the RESULTS of `lown caption` for CapArena's or DeCapBench's scripts."""
+    """Export captions for CapArena or DeCapBench."""
     count = export_captions(results, benchmark, out)
     say(f"Wrote {count:,} captions to {out}.")

@@ -20,6 +20,6 @@ from lown_cli.terminal import say
     help="The family whose budgets and prompts to use.",
 )
 def lmms_tasks(folder: Path, family: str) -> None:
-    """Write benchmark settings into FOLDER, for lmms-eval's --include_path."""
+    """Write task files for lmms-eval's --include_path."""
     names = write_tasks(folder, family)
     say(f"Wrote {', '.join(names)} to {folder}.")

@@ -8,7 +8,7 @@ from lown_cli.terminal import print_table
 
 @click.command()
 def models() -> None:
-    """List the known models, their size, and whether they are downloaded."""
+    """List the known models, and which are downloaded."""
     from lown_cli.models.hub import is_downloaded
 
     rows = [

@@ -13,7 +13,7 @@ from lown_cli.terminal import say
 @click.option("--clips", default=6, show_default=True, type=click.IntRange(min=0))
 @click.option("--seed", default=0, show_default=True)
 def samples(folder: Path, charts: int, clips: int, seed: int) -> None:
-    """Draw charts and clips for the demo model into FOLDER, with questions and references."""
+    """Write sample charts and clips for the demo model."""
     from lown_cli.demo.samples import write_samples
 
     write_samples(folder, charts, clips, seed)

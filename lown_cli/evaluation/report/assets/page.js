@@ -34,7 +34,9 @@ function showRuns() {
 }
 
 function plotTrade() {
-  const most = 1.1 * Math.max(1, ...runs.map((run) => run.flops));
+  const quarter = Math.max(1, ...runs.map((run) => run.flops)) / 4;
+  const unit = 10 ** Math.floor(Math.log10(quarter));
+  const most = 4 * unit * Math.ceil(quarter / unit);
   const floor = Math.max(0, Math.floor(5 * Math.min(...runs.map((run) => run.quality)) - 0.25) / 5);
   const x = (flops) => 44 + (500 * flops) / most;
   const y = (quality) => 190 - (170 * (quality - floor)) / (1 - floor);
