@@ -47,7 +47,9 @@ class LocalBackend:
         vocabulary = Vocabulary.from_file(tokenizer, checkpoint.config.family)
         network = load_network(checkpoint, device, dtype)
         vocabulary.check_fits(network.backbone.embedding.num_embeddings)
-        return cls(Engine(network, vocabulary.suppressed, tuning), vocabulary, engines)
+        return cls(
+            Engine(tuning.prepare(network), vocabulary.suppressed, tuning), vocabulary, engines
+        )
 
     def submit(self, ticket: Ticket) -> None:
         self._media.submit(ticket)

@@ -15,17 +15,12 @@ from lown_cli.engine.span import Span
 from lown_cli.engine.transfer import mark, seconds_between
 from lown_cli.engine.tuning import Tuning
 from lown_cli.errors import RecordError
-from lown_cli.models import speedups
 from lown_cli.models.network import Network
 from lown_cli.models.placement import is_out_of_memory
 
 
 class Engine:
     def __init__(self, network: Network, suppressed: list[int], tuning: Tuning) -> None:
-        if tuning.fp8:
-            speedups.use_fp8(network.backbone)
-        if tuning.compile:
-            speedups.compile_blocks(network.backbone)
         self.network = network
         self.scheduler = Scheduler(network, tuning.batch_size)
         self.encoder = Encoder(network, self.scheduler.row_budget)

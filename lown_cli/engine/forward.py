@@ -31,7 +31,7 @@ def open_slot_logits(backbone: Backbone, spans: Sequence[Span], kernel: str) -> 
         outputs += [slot_zero + slot for slot in span.slots]
         first_row += span.rows
     positions = [span.prompt.positions[span.start : span.stop] for span in spans]
-    indices = to_device(np.concatenate([tokens, outputs, *positions]), backbone.head.weight.device)
+    indices = to_device(np.concatenate([tokens, outputs, *positions]), backbone.norm.weight.device)
     token_ids, output_rows, row_positions = indices.split([len(tokens), len(outputs), first_row])
 
     parts = []

@@ -1,7 +1,7 @@
 """Optional ways to run the backbone's blocks faster."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -43,10 +43,13 @@ def can_use_fp8(device: torch.device) -> bool:
 
 def use_fp8(backbone: Backbone) -> None:
     """Replaces the four products of each block. Attention and the head keep their dtype."""
-    for block in backbone.blocks:
-        for name, child in list(block.named_children()):
-            if isinstance(child, nn.Linear):
-                setattr(block, name, Fp8Linear(child.weight))
+    replace_linears(backbone.blocks, lambda linear: Fp8Linear(linear.weight))
+
+
+def replace_linears(module: nn.Module, make: Callable[[nn.Linear], nn.Module]) -> None:
+    """One at a time, so that memory never holds a second copy of the model."""
+    for name in [name for name, child in module.named_modules() if isinstance(child, nn.Linear)]:
+        module.set_submodule(name, make(cast(nn.Linear, module.get_submodule(name))))
 
 
 class Fp8Linear(nn.Module):

@@ -5,10 +5,13 @@ import resource
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import torch
 import torch.nn.functional as F
+
+from lown_cli.models import cpu
 
 
 def timed(work: Callable[[], object], device: torch.device) -> float:
@@ -26,12 +29,17 @@ def _wait(device: torch.device) -> None:
 
 def ceiling(device: torch.device, dtype: str, seconds: float) -> float:
     """FLOP/s of a large product on random data, sustained so that a card's power limit applies."""
+    if device.type == "cpu":
+        cpu.keep_freed_memory()
     side, repeats = (8192, 100) if device.type == "cuda" else (4096, 1)
     a, b = torch.randn(2, side, side, device=device).to(getattr(torch, dtype))
 
+    # The engine's own product where it has one, which is the faster.
+    product = cpu.PackedLinear(b) if cpu.can_pack(device, b.dtype) else partial(F.linear, weight=b)
+
     def products() -> None:
         for _ in range(repeats):
-            F.linear(a, b)
+            product(a)
 
     products()
     spent = [timed(products, device)]

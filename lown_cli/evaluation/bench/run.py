@@ -81,7 +81,7 @@ class Bench:
 
     def _measure_engine(self, family: str, ceiling: float, report: dict[str, Any]) -> None:
         network = random_network(family, self.layers, self.device, self.dtype)
-        engine, config = Engine(network, [MASK], self.tuning), network.config
+        engine, config = Engine(self.tuning.prepare(network), [MASK], self.tuning), network.config
         _drain(engine, [make_job(WARM_UP, WARM_UP.media[0], config, 0)])
         for name, mode in self._cases(family):
             workload, media = WORKLOADS[name], self._media(name, mode)
