@@ -11,6 +11,7 @@ from lown_cli.engine import kernels, zoo_prune
 from lown_cli.engine.engine import Engine
 from lown_cli.engine.flops import Cost
 from lown_cli.engine.tuning import Tuning
+from lown_cli.models import cpu
 from lown_cli.models.speedups import Fp8Linear, can_use_fp8
 from tests.engine import dense
 
@@ -156,3 +157,16 @@ def test_fp8_products_are_close_and_independent_of_other_rows():
     linear, exact = Fp8Linear(weight), x @ weight.T
     assert ((linear(x) - exact).norm(dim=1) / exact.norm(dim=1)).max() < 0.06
     assert torch.equal(linear(x)[:1], linear(x[:1]))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("shape", [(1,), (33,), (1001,), (3, 81)])
+def test_packed_cpu_products_match_torchs_at_any_row_count(dtype, shape):
+    if not cpu.can_pack(torch.device("cpu"), dtype):
+        pytest.skip("oneDNN cannot run this dtype here")
+    torch.manual_seed(0)
+    linear, x = (
+        torch.nn.Linear(48, 20, dtype=dtype).requires_grad_(False),
+        torch.randn(*shape, 48).to(dtype),
+    )
+    torch.testing.assert_close(cpu.PackedLinear(linear.weight, linear.bias)(x), linear(x))
