@@ -74,7 +74,7 @@ def loss_on(network: Network, batch: Batch) -> Tensor:
 
 
 def smooth_positions(tile: int) -> Tensor:
-    """Waves across the picture. From random embeddings, "left" takes thousands of steps to learn."""
+    """Waves across the picture, so that nearby patches start with similar embeddings."""
     line = torch.linspace(-1, 1, tile // TOWER.patch)
     places = torch.cartesian_prod(line, line)
     return torch.sin(
