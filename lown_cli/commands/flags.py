@@ -88,7 +88,7 @@ engine_flags = together(
             show_default=True,
             help="The attention kernel on CUDA.",
         ),
-        click.option("--compile", is_flag=True, help="Compile the blocks. Pays on long runs."),
+        click.option("--compile", is_flag=True, help="Compile the blocks, for long CUDA runs."),
         click.option(
             "--fp8", is_flag=True, help="Run the blocks' products in FP8. Changes answers."
         ),
