@@ -10,6 +10,7 @@ from typing import Any
 
 from lown_cli import limits
 from lown_cli.errors import LownError
+from lown_cli.models.config import DTYPE_BYTES
 from lown_cli.presets import PRESETS
 
 # Each decoder's own options with their defaults; None leaves one off.
@@ -24,8 +25,10 @@ DECODERS: dict[str, dict[str, Any]] = {
 }
 PRUNERS: dict[str, dict[str, Any]] = {"redvtp": {"keep": 0.5}, "zoo-prune": {"keep": 1 / 3}}
 CACHES: dict[str, dict[str, Any]] = {"none": {}, "fast-dllm": {"refresh": 32}, "prefix": {}}
+# The threshold decoder follows no schedule, and so takes neither of these.
+SCHEDULE_OPTIONS = ("steps", "shift")
 PROBED_DECODERS = {"dependence": "baseline", "audit": "lown"}
-DTYPES = ("float32", "float16", "bfloat16")
+DTYPES = tuple(DTYPE_BYTES)
 ATTENTION_KERNELS = ("auto", "flash", "cudnn", "varlen")
 
 
@@ -148,7 +151,7 @@ def check_options(given: Mapping[str, Any]) -> dict[str, Any]:
     decoder = options.get("decoder", "lown")
     if (probed := PROBED_DECODERS.get(options.get("probe", ""), decoder)) != decoder:
         raise LownError(f"--probe {options['probe']} needs --decoder {probed}.")
-    if decoder == "threshold" and options.keys() & {"steps", "shift"}:
+    if decoder == "threshold" and options.keys() & SCHEDULE_OPTIONS:
         raise LownError(
             "--decoder threshold takes as many steps as it needs: drop --steps and --shift."
         )

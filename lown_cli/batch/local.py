@@ -55,11 +55,7 @@ class LocalBackend:
         self._media.submit(ticket)
 
     def wait_for(self, ticket: Ticket) -> Result:
-        while not ticket.result.done():
-            with self._turn:
-                if not ticket.result.done():
-                    self.advance()
-        return ticket.result.result()
+        return ticket.wait(self.advance, self._turn)
 
     def advance(self) -> None:
         """Takes in what is ready and runs one round. With nothing in flight, waits for a task."""

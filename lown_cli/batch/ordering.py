@@ -20,6 +20,14 @@ class Ticket:
     result: Future[Result] = field(default_factory=Future)
     is_abandoned: bool = False
 
+    def wait(self, advance: Callable[[], None], turn: threading.Lock) -> Result:
+        """Drives a backend until this is done. Another waiter may finish it during its own turn."""
+        while not self.result.done():
+            with turn:
+                if not self.result.done():
+                    advance()
+        return self.result.result()
+
 
 class Backend(Protocol):
     # How many results may wait behind a slow one.

@@ -16,6 +16,7 @@ from lown_cli import limits
 from lown_cli.errors import LownError, RecordError
 
 _EXCERPT_BYTES = 200
+_BLANK = b" \t\r\n\xef\xbb\xbf"  # white space, and a byte-order mark
 _ARRAY, _TABLE, _ENCODING = "JSON array", "CSV, not JSONL", "not UTF-8"
 
 
@@ -37,7 +38,7 @@ def read_entries(path: Path | None) -> Iterator[Entry]:
                 line = file.readline(limits.LINE_BYTES + 1)
                 if not line:
                     return
-                if len(line) > limits.LINE_BYTES or line.strip(b" \t\r\n\xef\xbb\xbf"):
+                if len(line) > limits.LINE_BYTES or line.strip(_BLANK):
                     yield _entry(number, line, f"Line {number} of {name}")
                 _skip_rest_of_line(file, line)
     except OSError as error:
@@ -80,7 +81,7 @@ def _parse(line: bytes) -> dict[str, Any]:
     try:
         return jsonlines.Reader([line], loads=_loads).read(type=dict)
     except jsonlines.InvalidLineError as error:
-        raise _explain(line.strip(b" \t\r\n\xef\xbb\xbf"), error.__cause__) from error
+        raise _explain(line.strip(_BLANK), error.__cause__) from error
     except RecursionError:
         raise RecordError("invalid JSON", "The JSON is nested too deeply.") from None
 

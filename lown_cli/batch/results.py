@@ -28,6 +28,11 @@ class Reused(Result):
     is_renumbered: bool
 
 
+def device_seconds(result: Result) -> float:
+    """An answer's share of the device's busy time."""
+    return result["seconds"]["encode"] + result["seconds"]["decode"]
+
+
 def to_line(result: Result) -> bytes:
     text = json.dumps(result, ensure_ascii=False)
     return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text).encode() + b"\n"

@@ -7,7 +7,7 @@ import numpy as np
 from rich.table import Table
 from rich.text import Text
 
-from lown_cli.batch.results import Failure, Result, Reused
+from lown_cli.batch.results import Failure, Result, Reused, device_seconds
 
 
 class Summary:
@@ -33,7 +33,7 @@ class Summary:
             return
         for name in ("full_passes", "text_only_passes", "flops"):
             self._totals[name] += result[name]
-        self._busy_seconds += result["seconds"]["encode"] + result["seconds"]["decode"]
+        self._busy_seconds += device_seconds(result)
         self._latencies.append(result["seconds"]["latency"])
 
     def table(self, run_seconds: float, load_seconds: float) -> Table:

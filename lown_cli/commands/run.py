@@ -16,7 +16,7 @@ from tqdm import tqdm
 from lown_cli.api import Model
 from lown_cli.batch.output import Output, Stream, open_results
 from lown_cli.batch.records import Entry
-from lown_cli.batch.results import Failure, Result, Reused, to_line
+from lown_cli.batch.results import Failure, Result, Reused, device_seconds, to_line
 from lown_cli.batch.sidecars import Sidecars
 from lown_cli.batch.summary import Summary
 from lown_cli.commands.flags import MODEL_FLAGS
@@ -106,12 +106,12 @@ def _brief_line(result: Result) -> bytes:
     if isinstance(result, Failure):
         line = f"{result['id']}  FAILED  {result['error']}"
     else:
-        settings, seconds = result["settings"], result["seconds"]
+        settings = result["settings"]
         question = result["input"].get(settings["question_key"]) or settings["question"]
         line = (
             f"{result['id']}  {result['full_passes']:2} FULL "
             f"{result['text_only_passes']:2} TEXT-ONLY "
-            f"{seconds['encode'] + seconds['decode']:6.3f} s  {question} -> {result['answer']}"
+            f"{device_seconds(result):6.3f} s  {question} -> {result['answer']}"
         )
     return printable(line).encode() + b"\n"
 

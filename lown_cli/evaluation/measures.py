@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lown_cli.batch.results import Result
+from lown_cli.batch.results import Result, device_seconds
 from lown_cli.evaluation.scoring import Scorer
 
 RESAMPLES = 4000
@@ -43,7 +43,7 @@ def _costs(result: Result) -> tuple[float | None, ...]:
     return (
         result["full_passes"],
         result["flops"],
-        result["seconds"]["encode"] + result["seconds"]["decode"],
+        device_seconds(result),
         len(trace),
         len({step["positions"][0] // block_length for step in trace}),
     )

@@ -4,7 +4,7 @@ from itertools import product
 from typing import Any
 
 from lown_cli.errors import LownError
-from lown_cli.options import check_options
+from lown_cli.options import SCHEDULE_OPTIONS, check_options
 
 EVERY_METHOD = (
     "lown",
@@ -64,7 +64,7 @@ def parse_sweep(text: str, defaults: Method) -> list[Method]:
 
 
 def with_task(method: Method, task: Method) -> Method:
-    unused = ("steps", "shift") if method.get("decoder") == "threshold" else ()
+    unused = SCHEDULE_OPTIONS if method.get("decoder") == "threshold" else ()
     return {name: value for name, value in task.items() if name not in unused} | method
 
 

@@ -60,16 +60,15 @@ class Dispatcher:
         self._events.put(partial(self._waiting.append, ticket))
 
     def wait_for(self, ticket: Ticket) -> Result:
-        while not ticket.result.done():
-            with self._turn:
-                if not ticket.result.done():
-                    self._events.get()()
-                    self._dispatch()
-        return ticket.result.result()
+        return ticket.wait(self._advance, self._turn)
 
     def close(self) -> None:
         for worker in self._workers:
             worker.remote.kill()
+
+    def _advance(self) -> None:
+        self._events.get()()
+        self._dispatch()
 
     def _add_worker(self, deaths: int) -> None:
         worker = _Worker(self._spawn(), deaths)

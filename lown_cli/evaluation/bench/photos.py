@@ -11,6 +11,7 @@ from PIL import Image
 from lown_cli.batch.folders import caption_entries
 from lown_cli.batch.local import LocalBackend
 from lown_cli.batch.ordering import in_order
+from lown_cli.batch.results import device_seconds
 from lown_cli.batch.tasks import make_task
 from lown_cli.demo.tokenizer import build_tokenizer
 from lown_cli.engine.engine import Engine
@@ -36,5 +37,5 @@ def busy_share(engine: Engine, count: int) -> float:
         for result in in_order(tasks, lambda: backend):
             if "error" in result:
                 raise LownError(result["error"])
-            busy += result["seconds"]["encode"] + result["seconds"]["decode"]
+            busy += device_seconds(result)
         return busy / (time.perf_counter() - began)

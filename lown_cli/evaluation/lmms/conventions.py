@@ -9,6 +9,7 @@ from lown_cli.evaluation.lmms.benchmarks import BENCHMARKS
 from lown_cli.models.config import Config
 from lown_cli.models.family import Family
 from lown_cli.models.lavida import LAVIDA
+from lown_cli.options import SCHEDULE_OPTIONS
 from lown_cli.settings import RECORD_OPTIONS
 
 # What is read from a task's generation settings. The rest, `until` included, is discarded.
@@ -38,7 +39,7 @@ def plan(
     own = {key: generation[key] for key in TASK_KEYS if key in generation}
     options = _overlay(_family_defaults(config, task, generation), own)
     if model_args.get("decoder") == "threshold":
-        options = _without(options, ("steps", "shift"))
+        options = _without(options, SCHEDULE_OPTIONS)
     options = _overlay(options, model_args)
     if isinstance(stop := options.get("stop"), str):
         options["stop"] = [stop.replace("\\n", "\n")]

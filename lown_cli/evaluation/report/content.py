@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from lown_cli.batch.results import Result, read_results
+from lown_cli.batch.results import Result, device_seconds, read_results
 from lown_cli.errors import LownError
 from lown_cli.evaluation.scoring import Scorer
 
@@ -67,7 +67,7 @@ def gather(paths: Sequence[Path], scorer: Scorer) -> tuple[list[Run], list[Item]
             if "error" not in result:
                 items[key].media = [file["path"] for file in result["media"]]
                 run.flops.append(result["flops"])
-                run.seconds.append(result["seconds"]["encode"] + result["seconds"]["decode"])
+                run.seconds.append(device_seconds(result))
         if not seen:
             raise LownError(f"{run.path} holds no results.")
     return runs, sorted(items.values(), key=Item.rank)
