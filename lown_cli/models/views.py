@@ -73,7 +73,7 @@ def _padded(image: Image.Image, tile: int) -> Picture:
     if (excess := math.ceil(max(image.size) / math.isqrt(limits.PIXELS))) > 1:
         image = image.reduce(excess)
     side = max(image.size)
-    return Picture("square", squash(_centred(image, (side, side), 127), tile)[None])
+    return Picture("square", squash(_centred(image, (side, side), 127), tile)[None].copy())
 
 
 def _centred(image: Image.Image, size: tuple[int, int], grey: int) -> Image.Image:
