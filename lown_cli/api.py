@@ -7,15 +7,15 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
-from lown_cli.batch.cluster.pool import Pool
-from lown_cli.batch.ordering import Backend, in_order
-from lown_cli.batch.records import Entry
-from lown_cli.batch.results import Result
-from lown_cli.batch.tasks import Task, make_task
 from lown_cli.engine.tuning import Tuning
+from lown_cli.inputs.records import Entry
+from lown_cli.inputs.tasks import Task, make_task
 from lown_cli.models.checkpoint import open_checkpoint
 from lown_cli.models.placement import choose_device, default_dtype
 from lown_cli.options import DTYPES, Option
+from lown_cli.results.result import Result
+from lown_cli.runtime.cluster.pool import Pool
+from lown_cli.runtime.ordering import Backend, in_order
 from lown_cli.settings import Settings, resolve
 
 
@@ -117,7 +117,7 @@ class Model:
             if self._pool:
                 self._backend = self._pool.start(self.checkpoint, self._dtype, self._tuning)
             else:
-                from lown_cli.batch.local import LocalBackend
+                from lown_cli.runtime.local import LocalBackend
 
                 self._backend = LocalBackend.load(
                     self.checkpoint, self._device, self._dtype, self._tuning

@@ -7,11 +7,11 @@ from statistics import fmean
 import pytest
 import torch
 
+from lown_cli.bench.stand_in import make_job, random_network
+from lown_cli.bench.workloads import WORKLOADS
 from lown_cli.engine.encoder import Encoder
 from lown_cli.engine.forward import open_slot_logits, packing_order
 from lown_cli.engine.item import Item
-from lown_cli.evaluation.bench.stand_in import make_job, random_network
-from lown_cli.evaluation.bench.workloads import WORKLOADS
 from lown_cli.models import speedups
 from lown_cli.options import ATTENTION_KERNELS
 from tests.support import FAMILIES, PARITY, cases, read_jsonl

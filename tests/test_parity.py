@@ -6,13 +6,13 @@ from functools import cache
 import pytest
 import torch
 
-from lown_cli.batch.media_worker import Request, load
 from lown_cli.decoding.passes import Pass
 from lown_cli.engine.engine import Engine
 from lown_cli.engine.job import Job
 from lown_cli.engine.tuning import Tuning
 from lown_cli.models.loader import load_network
 from lown_cli.models.prompt import Vocabulary
+from lown_cli.runtime.media_worker import Request, load
 from tests.support import FAMILIES, PARITY, cases, parse_jsonl
 
 METHODS = {

@@ -58,7 +58,7 @@ def _answer_jsonl(source: Path | None, flags: dict[str, Any]) -> None:
     options = answer_options(flags)
     path = None if str(source) == "-" else source
 
-    from lown_cli.batch.records import check_is_jsonl, count_records, read_entries
+    from lown_cli.inputs.records import check_is_jsonl, count_records, read_entries
 
     is_file = path is not None and path.is_file() and path.parent not in _DESCRIPTORS
     if path and is_file:

@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
+from lown_cli.bench.workloads import MODES, WORKLOADS
 from lown_cli.commands.flags import engine_flags, json_flag
-from lown_cli.evaluation.bench.workloads import MODES, WORKLOADS
 from lown_cli.terminal import print_table
 
 COLUMNS = {
@@ -57,8 +57,8 @@ def bench(as_json: bool, **flags: Any) -> None:
     Builds a model of the real size with random weights, so nothing is downloaded. The dtype
     defaults to float16 on CUDA and bfloat16 on a CPU.
     """
+    from lown_cli.bench.run import Bench
     from lown_cli.engine.tuning import Tuning
-    from lown_cli.evaluation.bench.run import Bench
     from lown_cli.models.placement import choose_device
 
     device = choose_device(flags["device"])

@@ -12,8 +12,8 @@ from lown_cli.presets import PRESETS
 from lown_cli.terminal import say
 
 if TYPE_CHECKING:
-    from lown_cli.batch.records import Entry
-    from lown_cli.batch.sidecars import Sidecars
+    from lown_cli.inputs.records import Entry
+    from lown_cli.results.sidecars import Sidecars
 
 
 @click.command()
@@ -37,7 +37,7 @@ def caption(
     """
     sidecars = None
     if sidecar:
-        from lown_cli.batch.sidecars import Sidecars
+        from lown_cli.results.sidecars import Sidecars
 
         sidecars = Sidecars(sidecar_before, sidecar_after, replace=sidecar_replace)
     elif sidecar_before or sidecar_after or sidecar_replace:
@@ -59,7 +59,7 @@ def caption_paths(
     if "question_key" in options:
         raise click.UsageError("--question-key is for JSONL input.")
 
-    from lown_cli.batch.folders import caption_entries
+    from lown_cli.inputs.folders import caption_entries
 
     def entries() -> "Iterator[Entry]":
         return caption_entries(paths, preset, has_question=has_question, clips_only=clips_only)

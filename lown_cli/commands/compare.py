@@ -69,7 +69,7 @@ def compare(inputs: tuple[Path, ...], **flags: Any) -> None:
     methods = [parse_method(text, options) for text in texts]
     rivals = [parse_sweep(text, options) for text in flags["rival"]]
 
-    from lown_cli.batch.records import check_is_jsonl
+    from lown_cli.inputs.records import check_is_jsonl
 
     for source in inputs:
         if not source.is_file():

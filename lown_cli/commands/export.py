@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from lown_cli.commands.flags import EXISTING_FILE, NEW_FILE
-from lown_cli.evaluation.captions import FORMATS, export_captions
+from lown_cli.results.captions import FORMATS, export_captions
 from lown_cli.terminal import say
 
 

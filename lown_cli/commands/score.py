@@ -19,8 +19,8 @@ FAILURES_SHOWN = 5
 @json_flag
 def score(results: Path, metric: str, reference_key: str, as_json: bool) -> None:
     """Score results against each record's reference, from 0 to 1. Failed items count as wrong."""
-    from lown_cli.batch.results import read_results
     from lown_cli.evaluation.scoring import Scorer
+    from lown_cli.results.result import read_results
 
     scorer, has_references = Scorer(metric, reference_key), False
     scores, errors, ids = [], [], set()

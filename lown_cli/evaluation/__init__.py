@@ -1,1 +1,1 @@
-"""Metrics, comparisons, the report page, the lmms-eval adapter and the benchmark."""
+"""Scores, comparisons, the report page and the lmms-eval adapter."""

@@ -14,14 +14,14 @@ import numpy as np
 from tqdm import tqdm
 
 from lown_cli.api import Model
-from lown_cli.batch.output import open_results
-from lown_cli.batch.records import read_entries
-from lown_cli.batch.results import Result, Reused
-from lown_cli.batch.tasks import Task
 from lown_cli.errors import LownError
 from lown_cli.evaluation.measures import Measures, average, contrast, matching_rate
 from lown_cli.evaluation.methods import Method, label, with_task
 from lown_cli.evaluation.scoring import Scorer
+from lown_cli.inputs.records import read_entries
+from lown_cli.inputs.tasks import Task
+from lown_cli.results.output import open_results
+from lown_cli.results.result import Result, Reused
 from lown_cli.settings import Settings
 from lown_cli.terminal import say
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from lown_cli.batch.results import Result, device_seconds
 from lown_cli.evaluation.scoring import Scorer
+from lown_cli.results.result import Result, device_seconds
 
 RESAMPLES = 4000
 

@@ -4,8 +4,8 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from lown_cli.batch.results import Result
 from lown_cli.evaluation.metrics import METRICS
+from lown_cli.results.result import Result
 
 
 @dataclass(frozen=True)

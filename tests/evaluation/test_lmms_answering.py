@@ -6,9 +6,9 @@ import pytest
 from PIL import Image
 
 from lown_cli import LownError
-from lown_cli.batch.results import read_results
 from lown_cli.evaluation.lmms.answering import Answerer, Request
 from lown_cli.evaluation.lmms.arguments import read_arguments
+from lown_cli.results.result import read_results
 from tests.support import charts
 
 
@@ -45,7 +45,7 @@ def test_only_a_stop_string_splits_the_stream(answerer, demo, tmp_path):
 
 
 def test_images_are_loaded_late_and_let_go(answerer, monkeypatch):
-    monkeypatch.setattr("lown_cli.batch.media_pool.MOST_AHEAD", 4)
+    monkeypatch.setattr("lown_cli.runtime.media_pool.MOST_AHEAD", 4)
     loaded, alive = [], []
 
     def load():

@@ -6,7 +6,7 @@ from pathlib import Path
 import av
 import numpy as np
 
-from lown_cli.media.video import read_clip
+from lown_cli.media.video.clips import read_clip
 
 DATA = Path(__file__).parent.parent / "data"
 INPUTS = DATA / "inputs"

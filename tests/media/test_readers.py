@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from lown_cli.errors import RecordError
-from lown_cli.media.decord_reader import decord_is_installed
-from lown_cli.media.video import read_clip
+from lown_cli.media.video.clips import read_clip
+from lown_cli.media.video.decord_reader import decord_is_installed
 from tests.media.samples import INPUTS, distance, read, write_clip
 
 PLAIN = INPUTS / "h264-bframes.mp4"

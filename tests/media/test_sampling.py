@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lown_cli.media.decord_reader import decord_is_installed
-from lown_cli.media.sampling import Timeline, measure_timeline, sample_indices
+from lown_cli.media.video.decord_reader import decord_is_installed
+from lown_cli.media.video.sampling import Timeline, measure_timeline, sample_indices
 from tests.media.samples import DATA, read
 
 PARITY = DATA / "parity" / "vidlada"

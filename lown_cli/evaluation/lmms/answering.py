@@ -12,11 +12,11 @@ from typing import Any
 from tqdm import tqdm
 
 from lown_cli.api import Model
-from lown_cli.batch.results import Result, to_line
 from lown_cli.errors import LownError
 from lown_cli.evaluation.lmms.arguments import Arguments
 from lown_cli.evaluation.lmms.conventions import Plan, plan, tidy
 from lown_cli.media.kinds import IMAGE_SUFFIXES
+from lown_cli.results.result import Result, to_line
 from lown_cli.settings import RECORD_OPTIONS
 from lown_cli.terminal import say
 

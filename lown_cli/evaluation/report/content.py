@@ -9,9 +9,9 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from lown_cli.batch.results import Result, device_seconds, read_results
 from lown_cli.errors import LownError
 from lown_cli.evaluation.scoring import Scorer
+from lown_cli.results.result import Result, device_seconds, read_results
 
 FAILED, DIFFERENT, WRONG, PLAIN = range(4)
 

@@ -8,10 +8,10 @@ from string import Template
 
 from tqdm import tqdm
 
-from lown_cli.batch.files import write_document
 from lown_cli.evaluation.report.content import describe_runs, gather
 from lown_cli.evaluation.report.thumbnails import thumbnails
 from lown_cli.evaluation.scoring import Scorer
+from lown_cli.results.files import write_document
 
 
 def write_report(paths: Sequence[Path], out: Path, scorer: Scorer, with_thumbnails: int) -> int:

@@ -10,7 +10,7 @@ from PIL import Image, JpegImagePlugin
 
 from lown_cli.errors import RecordError
 from lown_cli.media.images import read_image
-from lown_cli.media.video import read_clip
+from lown_cli.media.video.clips import read_clip
 
 SIDE = 112
 CLIP_FRAMES = 3

@@ -1,1 +1,0 @@
-"""From records to results: reading, ordering, resuming and fanning out."""

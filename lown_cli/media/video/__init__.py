@@ -1,0 +1,1 @@
+"""From a clip to the frames that a player would show."""

@@ -1,0 +1,116 @@
+"""Reading chosen frames with decord, from the kinds of clip that it gets right."""
+
+from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, TypeVar
+
+from PIL import Image, ImageChops, ImageStat
+
+from lown_cli.errors import RecordError
+from lown_cli.media.files import describe
+from lown_cli.media.quiet import muted_stderr
+from lown_cli.media.video.container import damaged, open_video
+from lown_cli.media.video.frames import has_alpha, read_geometry
+from lown_cli.media.video.inspection import Inspection
+from lown_cli.media.video.pyav_reader import Decoder, has_alpha_layer
+
+T = TypeVar("T")
+
+# decord opens by name, and other endings could make its FFmpeg choose another demuxer.
+_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm")
+_CODECS = ("h264", "hevc", "vp9")
+_PIXEL_FORMATS = ("yuv420p", "yuvj420p", "yuv422p", "yuv444p", "gbrp")
+_ROTATIONS = (Image.Transpose.ROTATE_90, Image.Transpose.ROTATE_180, Image.Transpose.ROTATE_270)
+_ROW_ALIGNMENT = 32
+# Below 1, decord reads this as a share of the clip; by default it repeats frames unasked.
+_MISSING_FRAMES_ALLOWED = "0.000000001"
+# In levels of 255: two FFmpeg versions may round colours differently.
+_ROUNDING = 1.5
+
+
+def decord_is_installed() -> bool:
+    return find_spec("decord") is not None
+
+
+def vet_for_decord(path: Path, clip: Inspection) -> Image.Image:
+    """Return the first frame as decord should deliver it, or raise if the clip is unsuited."""
+    _refuse(
+        path,
+        {
+            "it is not MP4, MOV, MKV or WebM": clip.container not in ("mov", "matroska"),
+            "its name has an unusual ending": path.suffix.lower() not in _SUFFIXES,
+            f"its codec is {clip.codec}": clip.codec not in _CODECS,
+            "it was trimmed without re-encoding": clip.trimmed,
+            "its timestamps are unusable": clip.stamps is None,
+            "its frame rate varies": clip.timeline.starts is not None,
+            "its key frames depend on earlier frames": not clip.closed_groups,
+        },
+    )
+    # Rotation and mirroring show only on a decoded frame.
+    with open_video(path) as (container, stream):
+        decoder = Decoder(path, container, stream)
+        frame = next(decoder.frames(), None)
+        if frame is None:
+            raise damaged(path, "none of its frames can be decoded")
+        first, geometry = decoder.picture(frame), read_geometry(stream, frame)
+        turns = _ROTATIONS if clip.container == "mov" and frame.rotation % 90 == 0 else ()
+        _refuse(
+            path,
+            {
+                "it states no duration": not container.duration,
+                "it has cover art or a second video stream": len(container.streams.video) > 1,
+                "it has transparency": has_alpha(frame) or has_alpha_layer(stream),
+                f"its pixels are {frame.format.name}": frame.format.name not in _PIXEL_FORMATS,
+                "its pixels are not square": geometry.pixel_aspect != 1,
+                "it is mirrored or unusually rotated": geometry.turn not in (None, *turns),
+                # decord then counts a row's padding as a fourth channel.
+                "its frames are too narrow": 3 * (-first.width % _ROW_ALIGNMENT) >= first.width,
+            },
+        )
+    return first
+
+
+def _refuse(path: Path, obstacles: dict[str, bool]) -> None:
+    for reason, applies in obstacles.items():
+        if applies:
+            raise RecordError(
+                "clip unsuited to decord",
+                f"decord is not reliable on {path}: {reason}. Use --video-reader auto or pyav.",
+            )
+
+
+def read_with_decord(
+    path: Path,
+    count: int,
+    first: Image.Image,
+    indices: list[int],
+    shrink: Callable[[Image.Image], T],
+) -> dict[int, T]:
+    """Return the shrunk frame for each number, if decord agrees on `count` and `first`."""
+    with muted_stderr():
+        try:
+            import decord
+
+            # An absolute path cannot be mistaken for a protocol.
+            name = str(path.absolute())
+            reader = decord.VideoReader(name, num_threads=1, fault_tol=_MISSING_FRAMES_ALLOWED)
+            if len(reader) != count:
+                raise ValueError(f"it counts {len(reader)} frames instead of {count}")
+            return {index: shrink(_frame(reader, index, first)) for index in sorted(set(indices))}
+        except Exception as error:
+            # Keep only the words: the traceback would keep the reader alive.
+            detail = describe(error)
+        finally:
+            reader = None  # Ends its decoding thread while stderr is still muted.
+    message = f"decord could not read {path}: {detail}. Use --video-reader pyav."
+    raise RecordError("decord failed", message)
+
+
+def _frame(reader: Any, index: int, first: Image.Image) -> Image.Image:
+    image = Image.fromarray(reader[index].asnumpy())
+    if (image.mode, image.size) != (first.mode, first.size):
+        raise ValueError("it gives frames of another shape")
+    if index == 0 and max(ImageStat.Stat(ImageChops.difference(image, first)).mean) > _ROUNDING:
+        raise ValueError("it gives another first frame")
+    return image

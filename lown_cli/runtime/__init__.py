@@ -1,0 +1,1 @@
+"""Runs tasks, on this machine or on Ray, and gives their results back in order."""
