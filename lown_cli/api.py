@@ -12,11 +12,13 @@ from lown_cli.inputs.records import Entry
 from lown_cli.inputs.tasks import Task, make_task
 from lown_cli.models.checkpoint import open_checkpoint
 from lown_cli.models.placement import choose_device, default_dtype
-from lown_cli.options import DTYPES, Option
+from lown_cli.options import build, refuse_unknown
 from lown_cli.results.result import Result
 from lown_cli.runtime.cluster.pool import Pool
 from lown_cli.runtime.ordering import Backend, in_order
-from lown_cli.settings import Settings, resolve
+from lown_cli.settings.loading import MODEL_OPTIONS, Loading
+from lown_cli.settings.resolve import resolve
+from lown_cli.settings.settings import Settings
 
 
 class Model:
@@ -26,25 +28,11 @@ class Model:
     Raises `LownError` if the model cannot be run.
     """
 
-    def __init__(
-        self,
-        name: str | os.PathLike[str] = "llada-v",
-        *,
-        device: str | None = None,
-        dtype: str | None = None,
-        batch_size: int | None = None,
-        attention: str = "auto",
-        compile: bool = False,
-        fp8: bool = False,
-        workers: int | None = None,
-        ray: str | None = None,
-    ) -> None:
-        self._tuning = Tuning(batch_size, attention, compile, fp8)
-        if dtype is not None:
-            Option(str, "", DTYPES).check("dtype", dtype)
-        if workers is not None:
-            workers = Option(int, "").check("workers", workers)
-        self.checkpoint = open_checkpoint(os.fspath(name))
+    def __init__(self, name: str | os.PathLike[str] = "llada-v", **keywords: Any) -> None:
+        refuse_unknown(keywords, MODEL_OPTIONS)
+        self._tuning, loading = build(Tuning, keywords), build(Loading, keywords)
+        workers, ray, device, dtype = loading.workers, loading.ray, loading.device, loading.dtype
+        self.checkpoint = open_checkpoint(os.fspath(name), loading.family)
         self._pool = Pool(workers, ray, device) if ray or (workers or 1) > 1 else None
         self._device = self._pool.device if self._pool else choose_device(device)
         self._dtype = dtype or default_dtype(self.checkpoint, self._device)
@@ -76,7 +64,9 @@ class Model:
 
     def settings(self, options: Mapping[str, Any], *, captioning: bool = False) -> Settings:
         checkpoint = self.checkpoint
-        base = Settings(checkpoint.name, checkpoint.revision, self._dtype, self._tuning.fp8)
+        base = Settings(
+            checkpoint.name, checkpoint.revision, self._dtype, self._tuning.fp8, self._tuning.int8
+        )
         return resolve(base, checkpoint.config, options, captioning=captioning)
 
     def run(

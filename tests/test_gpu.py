@@ -12,8 +12,8 @@ from lown_cli.bench.workloads import WORKLOADS
 from lown_cli.engine.encoder import Encoder
 from lown_cli.engine.forward import open_slot_logits, packing_order
 from lown_cli.engine.item import Item
+from lown_cli.engine.tuning import ATTENTION_KERNELS
 from lown_cli.models import speedups
-from lown_cli.options import ATTENTION_KERNELS
 from tests.support import FAMILIES, PARITY, cases, read_jsonl
 from tests.test_parity import RECORDED, check_recorded
 

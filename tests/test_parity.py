@@ -108,7 +108,7 @@ def test_every_stage_before_decoding(model_of, family, case):
         first["first_full"], first["first_text_only"] = yield full, replace(full, full=False)
 
     engine = Engine(network, vocabulary.suppressed, Tuning())
-    engine.add(Job(prompt, loaded.pictures, first_passes(), model.settings({"length": length})))
+    engine.add(Job(prompt, loaded.pictures, first_passes(), length))
     engine.step()
     assert len(first) == 2
     for name, prediction in first.items():

@@ -17,7 +17,8 @@ from lown_cli.models.prompt import Vocabulary
 from lown_cli.results.result import device_seconds
 from lown_cli.runtime.local import LocalBackend
 from lown_cli.runtime.ordering import in_order
-from lown_cli.settings import Settings, resolve
+from lown_cli.settings.resolve import resolve
+from lown_cli.settings.settings import Settings
 
 SIZES = ((1600, 1200), (640, 480), (4032, 3024), (800, 1200))
 

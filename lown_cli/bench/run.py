@@ -16,6 +16,7 @@ from lown_cli.bench.stated_baseline import StatedBaseline
 from lown_cli.bench.workloads import MASK, WARM_UP, WORKLOADS
 from lown_cli.engine.engine import Engine
 from lown_cli.engine.job import Job
+from lown_cli.engine.start import check_tuning, prepare
 from lown_cli.engine.tuning import Tuning
 from lown_cli.errors import LownError, RecordError
 from lown_cli.terminal import say
@@ -38,7 +39,7 @@ class Bench:
     with_baseline: bool
 
     def run(self) -> dict[str, Any]:
-        self.tuning.check(self.device, self.dtype)
+        check_tuning(self.tuning, self.device, self.dtype)
         ceiling = machine.ceiling(self.device, self.dtype, CEILING_SECONDS)
         say(f"Ceiling: {ceiling / 1e12:.3g} TFLOP/s")
         report: dict[str, Any] = {
@@ -81,7 +82,7 @@ class Bench:
 
     def _measure_engine(self, family: str, ceiling: float, report: dict[str, Any]) -> None:
         network = random_network(family, self.layers, self.device, self.dtype)
-        engine, config = Engine(self.tuning.prepare(network), [MASK], self.tuning), network.config
+        engine, config = Engine(prepare(network, self.tuning), [MASK], self.tuning), network.config
         _drain(engine, [make_job(WARM_UP, WARM_UP.media[0], config, 0)])
         for name, mode in self._cases(family):
             workload, media = WORKLOADS[name], self._media(name, mode)

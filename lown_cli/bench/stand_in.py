@@ -5,6 +5,7 @@ import torch
 from PIL import Image
 
 from lown_cli.bench.workloads import Workload
+from lown_cli.engine.caches import CACHES
 from lown_cli.engine.job import Job
 from lown_cli.models import views
 from lown_cli.models.config import Config
@@ -13,7 +14,6 @@ from lown_cli.models.llada_v import LLADA_V
 from lown_cli.models.network import Network
 from lown_cli.models.placement import check_weights_fit
 from lown_cli.models.vision import TowerSize
-from lown_cli.settings import Settings, resolve
 
 LAYERS, TOWER_LAYERS, TILE = 32, 26, 384
 ROWS_BEFORE_PICTURE = 47
@@ -67,8 +67,5 @@ def make_job(workload: Workload, media: tuple[int, int] | int, config: Config, s
         pixels = rng.integers(0, 256, (media[1], media[0], 3), np.uint8)
         picture = views.still(Image.fromarray(pixels), config, alone=True)
     text = rng.integers(0, 100_000, workload.text_rows).tolist()
-    settings = resolve(
-        Settings("bench", "", ""), config, {"length": workload.length, "cache": workload.cache}
-    )
     prompt = [text[:ROWS_BEFORE_PICTURE], text[ROWS_BEFORE_PICTURE:]]
-    return Job(prompt, [picture], workload.replay(), settings)
+    return Job(prompt, [picture], workload.replay(), workload.length, CACHES[workload.cache]())

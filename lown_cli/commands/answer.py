@@ -7,15 +7,16 @@ from typing import Any
 import click
 
 from lown_cli.commands.caption import caption_paths
-from lown_cli.commands.flags import INPUT_FILE, answer_options, decoding_flags, media_root_flag
+from lown_cli.commands.flags import INPUT, answer_options, decoding_flags, media_root_flag
+from lown_cli.commands.help import GroupedCommand
 from lown_cli.media.kinds import VIDEO_SUFFIXES
 
 # Where /dev/stdin and a shell's <(...) live: no folder for media to be relative to.
 _DESCRIPTORS = (Path("/dev"), Path("/dev/fd"))
 
 
-@click.command()
-@click.argument("source", metavar="[INPUT]", type=INPUT_FILE, required=False)
+@click.command(cls=GroupedCommand)
+@click.argument("source", metavar="[INPUT]", type=INPUT, required=False)
 @decoding_flags("llada-v")
 @media_root_flag
 def answer(source: Path | None, **flags: Any) -> None:
@@ -27,7 +28,7 @@ def answer(source: Path | None, **flags: Any) -> None:
     _answer_jsonl(source, flags)
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @click.argument(
     "sources",
     metavar="[INPUT | CLIPS...]",

@@ -7,6 +7,8 @@ import click
 
 from lown_cli.bench.workloads import MODES, WORKLOADS
 from lown_cli.commands.flags import engine_flags, json_flag
+from lown_cli.options import build
+from lown_cli.settings.loading import Placement
 from lown_cli.terminal import print_table
 
 COLUMNS = {
@@ -61,13 +63,14 @@ def bench(as_json: bool, **flags: Any) -> None:
     from lown_cli.engine.tuning import Tuning
     from lown_cli.models.placement import choose_device
 
-    device = choose_device(flags["device"])
+    placement = build(Placement, flags)
+    device = choose_device(placement.device)
     on_gpu = device.type == "cuda"
     report = Bench(
         device,
-        dtype=flags["dtype"] or ("float16" if on_gpu else "bfloat16"),
+        dtype=placement.dtype or ("float16" if on_gpu else "bfloat16"),
         layers=flags["layers"] or (32 if on_gpu else 2),
-        tuning=Tuning(flags["batch_size"], flags["attention"], flags["compile"], flags["fp8"]),
+        tuning=build(Tuning, flags),
         workloads=flags["workload"] or [name for name in WORKLOADS if on_gpu or name != "video"],
         modes=flags["mode"] or [mode for mode in MODES if on_gpu or mode != "stream"],
         items=flags["items"],

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from lown_cli.commands.flags import answer_options, decoding_flags
+from lown_cli.commands.help import GroupedCommand
 from lown_cli.errors import LownError
-from lown_cli.presets import PRESETS
+from lown_cli.settings.presets import PRESETS
 from lown_cli.terminal import say
 
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from lown_cli.results.sidecars import Sidecars
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @click.option("--sidecar", is_flag=True, help="Also write NAME.txt; skip files that have one.")
 @click.option("--sidecar-before", default="", help="Text to put before each sidecar's caption.")

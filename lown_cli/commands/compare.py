@@ -7,7 +7,9 @@ from typing import Any
 import click
 
 from lown_cli.commands import flags as shared
-from lown_cli.evaluation.methods import EVERY_METHOD, TASK_OPTIONS, parse_method, parse_sweep
+from lown_cli.commands.help import GroupedCommand
+from lown_cli.evaluation.methods import EVERY_METHOD, parse_method, parse_sweep
+from lown_cli.settings.catalog import TASK_OPTIONS
 from lown_cli.terminal import print_table, printable
 
 COLUMNS = {
@@ -28,7 +30,7 @@ AVERAGE_COLUMNS = {
 }
 
 
-@click.command()
+@click.command(cls=GroupedCommand)
 @click.argument("inputs", nargs=-1, required=True, type=shared.EXISTING_FILE)
 @click.option(
     "--setting",
@@ -54,8 +56,7 @@ AVERAGE_COLUMNS = {
 @shared.json_flag
 @shared.model_flag("llada-v")
 @shared.answer_flags
-@shared.engine_flags
-@shared.worker_flags
+@shared.loading_flags
 @shared.media_root_flag
 def compare(inputs: tuple[Path, ...], **flags: Any) -> None:
     """Compare settings' quality and cost on the same records.

@@ -1,23 +1,30 @@
-"""The options that several commands share."""
+"""The flags that several commands share. Most are made from the options' own declarations."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
+from lown_cli.commands.help import Flag, described, metavar
+from lown_cli.engine.tuning import Tuning
 from lown_cli.evaluation.metrics import METRICS
 from lown_cli.models.catalog import PUBLISHED
-from lown_cli.options import ATTENTION_KERNELS, DTYPES, OPTIONS, Option, check_options, flag
+from lown_cli.options import Option, flag, options_of
+from lown_cli.settings.catalog import METHOD_OPTIONS, OPTIONS, check_options
+from lown_cli.settings.loading import MODEL_OPTIONS, Placement
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 Decorator = Callable[[Command], Command]
 
-INPUT_FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
+INPUT = click.Path(exists=True, allow_dash=True, path_type=Path)
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 NEW_FILE = click.Path(dir_okay=False, path_type=Path)
-MODEL_FLAGS = ("device", "dtype", "batch_size", "attention", "compile", "fp8", "workers", "ray")
+
+# Like `click.option`, with `group` for its heading in a `GroupedCommand`.
+grouped = partial(click.option, cls=Flag)
 
 
 def together(decorators: Iterable[Decorator]) -> Decorator:
@@ -31,11 +38,33 @@ def together(decorators: Iterable[Decorator]) -> Decorator:
     return apply
 
 
-def _answer_flag(name: str, option: Option) -> Decorator:
-    kind = click.Choice(option.choices) if option.choices else option.kind
-    if option.kind is list:
-        return click.option(flag(name), multiple=True, callback=_typed_newlines, help=option.help)
-    return click.option(flag(name), type=kind, help=option.help)
+def declared_flags(options: Mapping[str, Option], group: str = "") -> Decorator:
+    """A flag that is not typed gives None. Its declaration has the default, and the check."""
+    return together(
+        grouped(
+            flag(name),
+            group=option.group or group,
+            help=described(option),
+            default=None,
+            **_form_of(name, option),
+        )
+        for name, option in options.items()
+    )
+
+
+def _form_of(name: str, option: Option) -> dict[str, Any]:
+    if option.kind is bool:
+        return {"is_flag": True}
+    return {
+        "metavar": metavar(option),
+        "multiple": option.kind is tuple,
+        "shell_complete": _completing(option.choices),
+        "callback": _typed_newlines if name == "stop" else None,
+    }
+
+
+def _completing(names: Iterable[str]) -> Callable[..., list[str]]:
+    return lambda _context, _param, typed: [name for name in names if name.startswith(typed)]
 
 
 def _typed_newlines(_context: object, _option: object, texts: tuple[str, ...]) -> list[str]:
@@ -55,63 +84,28 @@ class Shard(click.ParamType):
 
 def model_flag(default: str) -> Decorator:
     names = [*PUBLISHED, "demo"]
-    return click.option(
+    return grouped(
         "--model",
         default=default,
         show_default=True,
-        shell_complete=lambda _ctx, _param, typed: [
-            name for name in names if name.startswith(typed)
-        ],
+        metavar="NAME",
+        shell_complete=_completing(names),
         help=f"{', '.join(names)}, a hub id or a folder.",
     )
 
 
-answer_flags = together(_answer_flag(name, option) for name, option in OPTIONS.items())
-
-engine_flags = together(
-    [
-        click.option("--device", help="cpu, cuda or cuda:N. [default: CUDA if present]"),
-        click.option(
-            "--dtype",
-            type=click.Choice(DTYPES),
-            help="[default: the checkpoint's on CUDA; on a CPU float32 if it fits, else bfloat16]",
-        ),
-        click.option(
-            "--batch-size",
-            type=click.IntRange(min=1),
-            help="Items in flight. [default: as many as pay and fit]",
-        ),
-        click.option(
-            "--attention",
-            type=click.Choice(ATTENTION_KERNELS),
-            default="auto",
-            show_default=True,
-            help="The attention kernel on CUDA.",
-        ),
-        click.option("--compile", is_flag=True, help="Compile the blocks, for long CUDA runs."),
-        click.option(
-            "--fp8", is_flag=True, help="Run the blocks' products in FP8. Changes answers."
-        ),
-    ]
-)
-
-worker_flags = together(
-    [
-        click.option(
-            "--workers",
-            type=click.IntRange(min=1),
-            help="Engines to run, one for each GPU. [default: 1; with --ray, the cluster's GPUs]",
-        ),
-        click.option("--ray", metavar="ADDRESS", help="Run the engines on this Ray cluster."),
-    ]
-)
+_FLAGGED = {name: option for name, option in OPTIONS.items() if option.group} | METHOD_OPTIONS
+answer_flags = declared_flags(_FLAGGED)
+# For commands that build an engine themselves, and for those that open a `Model`.
+engine_flags = declared_flags(options_of(Placement) | options_of(Tuning), "Device")
+loading_flags = declared_flags(MODEL_OPTIONS, "Device")
 
 scoring_flags = together(
     [
-        click.option(
+        grouped(
             "--metric", type=click.Choice(list(METRICS)), default="contains", show_default=True
         ),
-        click.option(
+        grouped(
             "--reference-key",
             default="reference",
             show_default=True,
@@ -120,43 +114,55 @@ scoring_flags = together(
     ]
 )
 
-media_root_flag = click.option(
+media_root_flag = grouped(
     "--media-root",
+    group="Records",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     help="Where relative media paths start. [default: the input file's folder, or the current one]",
 )
-json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON, not a table.")
-trace_flag = click.option("--trace", is_flag=True, help="Add each step's commits, and the tokens.")
+json_flag = grouped("--json", "as_json", is_flag=True, help="Print JSON, not a table.")
 
 output_flags = together(
     [
-        click.option(
+        grouped(
             "--out",
             type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
             help="Write results here, resuming what it holds. [default: standard output]",
         ),
-        click.option("--overwrite", is_flag=True, help="Start the --out file again."),
-        click.option(
-            "--brief", is_flag=True, help="Print a readable line for each result, not JSON."
-        ),
-        click.option(
+        grouped("--brief", is_flag=True, help="Print a readable line for each result, not JSON."),
+        grouped("--overwrite", group="Output", is_flag=True, help="Start the --out file again."),
+        grouped(
             "--shard",
+            group="Output",
             type=Shard(),
             default="0/1",
             help="Run part I of N of the input, counted from 0.",
         ),
-        trace_flag,
+        grouped(
+            "--trace", group="Output", is_flag=True, help="Add each step's commits, and the tokens."
+        ),
     ]
 )
 
 
 def decoding_flags(default_model: str) -> Decorator:
-    return together(
-        [model_flag(default_model), answer_flags, engine_flags, worker_flags, output_flags]
-    )
+    return together([model_flag(default_model), output_flags, answer_flags, loading_flags])
 
 
 def answer_options(flags: dict[str, Any]) -> dict[str, Any]:
+    """The options for `Model.settings` that were typed."""
     if flags.get("brief") and flags["out"]:
         raise click.UsageError("--brief is for standard output: an --out file always holds JSON.")
-    return check_options({name: flags[name] for name in OPTIONS})
+    options = {name: flags[name] for name in _FLAGGED}
+    if options["question"] and options["prompt"]:
+        # One list keeps the order in which they were typed. A question's braces are plain text.
+        plain = (text.replace("{", "{{").replace("}", "}}") for text in options.pop("question"))
+        typed = {"question": plain, "prompt": iter(options["prompt"])}
+        order = click.get_current_context().meta["order"]
+        options["prompt"] = [next(typed[name]) for name in order if name in typed]
+    return check_options(options)
+
+
+def model_keywords(flags: dict[str, Any]) -> dict[str, Any]:
+    """The keywords for `Model`."""
+    return {name: flags[name] for name in MODEL_OPTIONS}

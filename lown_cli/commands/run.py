@@ -14,21 +14,21 @@ from rich.console import Console
 from tqdm import tqdm
 
 from lown_cli.api import Model
-from lown_cli.commands.flags import MODEL_FLAGS
+from lown_cli.commands.flags import model_keywords
 from lown_cli.errors import LownError, RecordError
 from lown_cli.inputs.records import Entry
 from lown_cli.results.output import Output, Stream, open_results
 from lown_cli.results.result import Failure, Result, Reused, device_seconds, to_line
 from lown_cli.results.sidecars import Sidecars
 from lown_cli.results.summary import Summary
-from lown_cli.settings import Settings
+from lown_cli.settings.settings import Settings
 from lown_cli.terminal import printable, say
 
 ALARMING_FAILURES = 10
 
 
 def open_model(flags: dict[str, Any]) -> Model:
-    model = Model(flags["model"], **{name: flags[name] for name in MODEL_FLAGS})
+    model = Model(flags["model"], **model_keywords(flags))
     if notice := model.checkpoint.config.notice:
         say(notice)
     return model

@@ -1,7 +1,7 @@
 """Counts how much a decoder's choices depend on the image, without changing any of them."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, ClassVar
 
 from lown_cli.decoding.passes import Decoder, Pass
 from lown_cli.decoding.slots import Commit, Slots
@@ -11,6 +11,7 @@ from lown_cli.decoding.slots import Commit, Slots
 class Dependence:
     """After each FULL step: would TEXT-ONLY have committed the same tokens?"""
 
+    follows: ClassVar[str] = "baseline"
     slots: int = 0
     agreeing_slots: int = 0
     steps: int = 0
@@ -30,6 +31,7 @@ class Dependence:
 class Audit:
     """After each step that skipped FULL: would a fresh FULL have committed the same tokens?"""
 
+    follows: ClassVar[str] = "lown"
     accepted: int = 0
     changed: int = 0
     # The same two counts, by the number of steps since the anchor.
@@ -46,7 +48,7 @@ class Audit:
         of_age["changed"] += changed
 
 
-PROBES = {"dependence": Dependence, "audit": Audit}
+PROBES: dict[str, type[Dependence | Audit]] = {"dependence": Dependence, "audit": Audit}
 
 
 def probed(decoder: Decoder, slots: Slots, probe: Dependence | Audit) -> Decoder:

@@ -1,11 +1,18 @@
-"""The answer being filled in: its slots, blocks, schedule and stops. Every decoder shares it."""
+"""The answer being filled in: its slots, blocks, schedule and stops. Every rule shares it."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count, groupby
 
-from lown_cli.decoding.passes import Pass, Prediction
+from lown_cli.decoding.passes import Barred, Pass, Prediction
 from lown_cli.decoding.schedule import quotas
+
+# A rule that lets this many steps or rounds go by without filling a slot is taken to be stuck.
+MOST_IDLE_STEPS = 64
+
+
+class StuckError(Exception):
+    pass
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,9 +22,13 @@ class Step:
     tokens: tuple[int, ...]
     open: tuple[int, ...]
     quota: int  # how many of the open slots must be filled
+    barred: Barred | None = None
 
     def request(self, *, full: bool, wants_divergence: bool = False) -> Pass:
-        return Pass(full, self.tokens, self.open, self.block.start, self.index, wants_divergence)
+        start, barred = self.block.start, self.barred
+        return Pass(
+            full, self.tokens, self.open, start, self.index, wants_divergence, barred=barred
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,47 +42,84 @@ class Slots:
         self,
         mask: int,
         holds_stop: Callable[[Sequence[int]], bool],
+        draft: Sequence[int],
         *,
-        length: int,
         steps: int,
-        block_length: int,
+        block_length: int | None = None,
         shift: float | None = None,
+        endings: tuple[int, ...] = (),
+        seed: bytes = b"",
     ) -> None:
-        """`holds_stop` says whether a run of adjacent committed tokens contains a stop."""
+        """`draft` has a mask in each slot to fill. Its other tokens are given, and never change.
+
+        `holds_stop` says whether a run of adjacent committed tokens contains a stop. The answer
+        can stop only after its last given token, so slots before that may not hold `endings`.
+        """
         self.mask = mask
-        self.tokens = [mask] * length
+        self.tokens = list(draft)
         self.trace: list[Commit] = []
+        # By slot: the probability of its token, when that was committed.
+        self.confidence: dict[int, float] = {}
+        # Stands for the item's pixels and prompt, for rules that choose at random.
+        self.seed = seed
+        given = [slot for slot, token in enumerate(draft) if token != mask]
+        self.free_from = given[-1] + 1 if given else 0
+        inner = frozenset(self.masked(range(self.free_from)))
+        self._barred = Barred(inner, endings) if inner and endings else None
         self._holds_stop = holds_stop
-        self._block_length = block_length
-        self._quotas = quotas(block_length, steps // (length // block_length), shift)
-        self._end = length
+        self._end = len(draft)
+        size, masks = block_length or len(draft), len(draft) - len(given)
+        self._blocks: list[tuple[range, tuple[int, ...]]] = []
+        for start in range(0, len(draft), size):
+            block = range(start, min(start + size, len(draft)))
+            # Blocks share the steps by the masks that they hold, so given text costs no step.
+            if own := len(self.masked(block)):
+                self._blocks.append((block, quotas(own, min(own, -(-steps * own // masks)), shift)))
+
+    @property
+    def planned_steps(self) -> int:
+        return sum(len(schedule) for _, schedule in self._blocks)
 
     def steps(self) -> Iterator[Step]:
         """The steps of each block in turn, for as long as it has open slots."""
-        for start in range(0, len(self.tokens), self._block_length):
-            block = range(start, start + self._block_length)
+        for block, schedule in self._blocks:
+            previous: tuple[int, ...] = ()
+            idle = 0
             for index in count():
-                open_slots = tuple(slot for slot in self.masked(block) if slot < self._end)
-                if not open_slots:
+                if not (open_slots := tuple(self.masked(range(block.start, self._stop(block))))):
                     break
+                idle, previous = (idle + 1 if open_slots == previous else 0), open_slots
+                if idle == MOST_IDLE_STEPS:
+                    raise StuckError
                 # A rule that may fill less than its quota runs on at the last one.
-                quota = self._quotas[min(index, len(self._quotas) - 1)]
-                yield Step(
-                    index, block, tuple(self.tokens), open_slots, min(quota, len(open_slots))
-                )
+                quota = min(schedule[min(index, len(schedule) - 1)], len(open_slots))
+                yield Step(index, block, tuple(self.tokens), open_slots, quota, self._barred)
 
     def masked(self, block: range) -> list[int]:
         return [slot for slot in block if self.tokens[slot] == self.mask]
 
+    @property
+    def is_complete(self) -> bool:
+        return not self.masked(range(self._end))
+
     def commit(self, positions: Iterable[int], prediction: Prediction, *, full: bool) -> None:
-        self.trace.append(Commit(full, list(positions)))
-        for slot in self.trace[-1].positions:
+        """Fills those slots with the prediction's tokens. `full`: this step ran a FULL pass."""
+        chosen = list(positions)
+        for slot in chosen:
+            if slot not in prediction.tokens or self.tokens[slot] != self.mask:
+                raise ValueError(f"slot {slot!r} is not an open slot of that prediction")
             self.tokens[slot] = prediction.tokens[slot]
-        self._end = self._end_of_first_run_with_stop()
+            self.confidence[slot] = prediction.confidence[slot]
+        if chosen:
+            self.trace.append(Commit(bool(full), list(map(int, chosen))))
+            self._end = self._end_of_first_run_with_stop()
+
+    def _stop(self, block: range) -> int:
+        return min(block.stop, self._end)
 
     def _end_of_first_run_with_stop(self) -> int:
-        end = 0
-        for is_masked, group in groupby(self.tokens, lambda token: token == self.mask):
+        end = self.free_from
+        for is_masked, group in groupby(self.tokens[end:], lambda token: token == self.mask):
             run = list(group)
             end += len(run)
             if not is_masked and self._holds_stop(run):

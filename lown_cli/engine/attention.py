@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lown_cli.engine import kernels, redvtp
+from lown_cli.engine import kernels
+from lown_cli.engine.pruning import redvtp
 from lown_cli.engine.span import Span
 from lown_cli.engine.transfer import to_device
 

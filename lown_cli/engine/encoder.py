@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lown_cli.engine import zoo_prune
 from lown_cli.engine.item import Item
+from lown_cli.engine.pruning import ZooPrune, zoo_prune
 from lown_cli.engine.transfer import to_device
 from lown_cli.models.network import Network
 from lown_cli.models.views import Picture
@@ -61,8 +61,8 @@ class Encoder:
         for key, own in zip(new, features.split([len(own) for own in views]), strict=True):
             picture, item = new[key]
             rows = vision.layout.arrange(picture, vision.projector(own), vision.newline)
-            if item.job.settings.prune == "zoo-prune":
-                keep = item.job.settings.method["keep"]
+            if isinstance(item.job.pruner, ZooPrune):
+                keep = item.job.pruner.keep
                 rows = zoo_prune.prune(vision, picture, own, rows, keep)
                 item.account.prune_flops += zoo_prune.sensitivity_flops(own, rows.shape[1])
             self._recent[key] = rows

@@ -9,7 +9,7 @@ from lown_cli.engine.encoder import Encoder
 from lown_cli.engine.flops import Cost, view_flops
 from lown_cli.engine.forward import open_slot_logits, packing_order
 from lown_cli.engine.item import Item
-from lown_cli.engine.job import Finished, Job
+from lown_cli.engine.job import Job
 from lown_cli.engine.scheduler import Scheduler
 from lown_cli.engine.span import Span
 from lown_cli.engine.transfer import mark, seconds_between
@@ -39,7 +39,7 @@ class Engine:
 
     def add(self, job: Job) -> None:
         item = Item(job, self.network)
-        rows, limit = item.longest_pass - job.settings.length, self.network.config.sequence_limit
+        rows, limit = item.longest_pass - job.length, self.network.config.sequence_limit
         if rows > limit:
             raise RecordError(
                 "prompt too long",
@@ -50,9 +50,13 @@ class Engine:
             raise self._too_large(item)
         self.scheduler.items.append(item)
 
+    def cancel(self, job: Job) -> None:
+        """Takes a job out between rounds, and frees what it holds."""
+        self.scheduler.items[:] = [item for item in self.scheduler.items if item.job is not job]
+
     @torch.inference_mode()
-    def step(self) -> list[Finished]:
-        """Runs one round, and returns the items that it completed or failed."""
+    def step(self) -> list[Job]:
+        """Runs one round, and returns the jobs that it completed or failed."""
         items = self.scheduler.next_round()
         try:
             plans, predicted = self._run(items)
@@ -69,8 +73,12 @@ class Engine:
             own = [predicted[span] for span in spans if span.slots]
             if not all(own):
                 finished.append(self._finish(item, self._not_finite()))
-            elif item.advance(spans, list(filter(None, own))):
-                finished.append(self._finish(item, None))
+                continue
+            try:
+                if item.advance(spans, list(filter(None, own))):
+                    finished.append(self._finish(item, None))
+            except RecordError as error:  # A user's own rule failed.
+                finished.append(self._finish(item, error))
         return finished
 
     def _run(
@@ -114,10 +122,11 @@ class Engine:
                 else:
                     item.account.flops += flops
 
-    def _finish(self, item: Item, error: RecordError | None) -> Finished:
+    def _finish(self, item: Item, error: RecordError | None) -> Job:
         self.scheduler.items.remove(item)
         item.account.latency_seconds = time.perf_counter() - item.entered
-        return Finished(item.job, item.account, error)
+        item.job.error = error
+        return item.job
 
     def _too_large(self, item: Item) -> RecordError:
         return RecordError(

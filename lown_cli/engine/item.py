@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from lown_cli.decoding.passes import Pass, Prediction
-from lown_cli.engine import redvtp
-from lown_cli.engine.cache import Cache
-from lown_cli.engine.job import Account, Job
+from lown_cli.engine.caches.store import Store
+from lown_cli.engine.job import Job
+from lown_cli.engine.pruning import RedVtp, redvtp
 from lown_cli.engine.span import Prompt, Span
 from lown_cli.engine.transfer import to_device
 from lown_cli.models.network import Network
@@ -24,15 +24,16 @@ class Item:
         self.requests: tuple[Pass, ...] = next(job.decoder)
         self.text_rows = sum(map(len, job.prompt))
         visual = sum(map(network.vision.layout.count_rows, job.pictures))
-        self.account = Account(visual_tokens=visual, kept_visual_tokens=visual)
-        self.longest_pass = self.text_rows + visual + job.settings.length
+        self.account = job.account
+        self.account.visual_tokens = self.account.kept_visual_tokens = visual
+        self.longest_pass = self.text_rows + visual + job.length
         self.bytes = self._bytes_held(network)
         # Set when it runs out of memory beside other items: it then waits for them to finish.
         self.needs_whole_device = False
         self._prompts: dict[bool, Prompt] = {}  # this and the caches are keyed by Pass.full
         self._caches = {full: _cache_for(job, network) for full in (True, False)}
         self._is_visual = np.zeros(0, bool)
-        self._awaits_redvtp = job.settings.prune == "redvtp"
+        self._awaits_redvtp = isinstance(job.pruner, RedVtp)
         self._scored: Span | None = None
         self._compared: Span | None = None
         self.waiting_rows = self._count_waiting_rows()
@@ -64,6 +65,9 @@ class Item:
         """Hands the round's predictions to the decoder. True if the answer is complete."""
         for span in spans:
             self._caches[span.request.full].note_done(span)
+            self.account.looks += (
+                span.request.full and span.start == 0 and not span.request.is_probe
+            )
             if span.attention is not None:
                 self._scored, self._awaits_redvtp = span, False
             if span.logits is not None:
@@ -81,7 +85,7 @@ class Item:
         return False
 
     def _set_prompts(self, full: Tensor, text: Tensor, is_visual: np.ndarray) -> None:
-        positions = np.arange(len(is_visual) + self.job.settings.length)
+        positions = np.arange(len(is_visual) + self.job.length)
         # TEXT-ONLY rows keep the positions that they have in the FULL pass.
         text_positions = np.delete(positions, np.flatnonzero(is_visual))
         self._prompts = {True: Prompt(full, positions), False: Prompt(text, text_positions)}
@@ -93,7 +97,8 @@ class Item:
         self._scored = None
         pairs = zip(scored.request.tokens, self.requests[0].tokens, strict=True)
         still_masked = [slot for slot, (before, now) in enumerate(pairs) if before == now]
-        keep = self.job.settings.method["keep"]
+        assert self.job.pruner
+        keep = self.job.pruner.keep
         kept = redvtp.rows_to_keep(scored.attention, still_masked, self._is_visual, keep)
         if not kept.all():
             rows = self._prompts[True].rows[np.flatnonzero(kept)]
@@ -120,21 +125,21 @@ class Item:
 
     def _bytes_held(self, network: Network) -> int:
         """What the item keeps on the device between rounds."""
-        settings, config = self.job.settings, network.config
+        job, config = self.job, network.config
         values = self.longest_pass * config.width
-        if settings.cache != "none":
-            both_passes = self.longest_pass + self.text_rows + settings.length
+        if job.cache.name != "none":
+            both_passes = self.longest_pass + self.text_rows + job.length
             values += both_passes * 2 * config.layers * config.width
         if self.requests[0].wants_divergence:
-            values += 3 * settings.block_length * network.backbone.head.out_features
+            values += 3 * len(self.requests[0].slots) * network.backbone.head.out_features
         return values * network.dtype.itemsize
 
 
-def _cache_for(job: Job, network: Network) -> Cache:
+def _cache_for(job: Job, network: Network) -> Store:
     config = network.config
 
     def allocate(rows: int) -> Tensor:
         shape = config.layers, 2, rows, config.heads, config.width // config.heads
         return torch.empty(shape, device=network.device, dtype=network.dtype)
 
-    return Cache(job.settings.cache, job.settings.method.get("refresh", 1), allocate)
+    return Store(job.cache.name, getattr(job.cache, "refresh", 1), allocate)

@@ -1,27 +1,19 @@
-"""What the engine is given for one item, and what it gives back."""
+"""What the engine is given for one answer, and the account that it keeps of its cost."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from lown_cli.decoding.passes import Decoder
+from lown_cli.engine.caches import Cache
+from lown_cli.engine.pruning import Pruner
 from lown_cli.errors import RecordError
 from lown_cli.models.views import Picture
-from lown_cli.settings import Settings
-
-
-@dataclass(frozen=True, eq=False)
-class Job:
-    prompt: list[list[int]]  # pieces of text, with one picture between each pair
-    pictures: list[Picture]
-    decoder: Decoder
-    settings: Settings
-    # Only jobs of one run share tower runs: their pruning is the same, and their times compare.
-    run: int = 0
 
 
 @dataclass
 class Account:
     full_passes: int = 0
     text_only_passes: int = 0
+    looks: int = 0  # passes that computed the visual rows
     visual_tokens: int = 0
     kept_visual_tokens: int = 0
     flops: int = 0
@@ -32,8 +24,17 @@ class Account:
     latency_seconds: float = 0.0
 
 
-@dataclass(frozen=True)
-class Finished:
-    job: Job
-    account: Account
-    error: RecordError | None
+@dataclass(eq=False)
+class Job:
+    prompt: list[list[int]]  # pieces of text, with one picture between each pair
+    pictures: list[Picture]
+    decoder: Decoder
+    length: int  # the answer's rows, given text included
+    cache: Cache = field(default_factory=Cache)
+    pruner: Pruner | None = None
+    max_looks: int | None = None
+    # Only jobs of one run share tower runs: their pruning is the same, and their times compare.
+    run: int = 0
+    # The engine fills these in.
+    account: Account = field(default_factory=Account)
+    error: RecordError | None = None

@@ -3,22 +3,24 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from lown_cli.decoding.passes import Prediction
 from lown_cli.engine.span import Span
+from lown_cli.engine.transfer import to_device
 
 _SOFTMAX_ROWS = 256
 
 
 def reduce_logits(logits: Tensor, spans: Sequence[Span], suppressed: Tensor) -> Tensor:
-    """Rows of token, confidence and divergence. Confidence is NaN if a logit is not finite."""
+    """A column for each open slot: its token, confidence and divergence, then any candidates'
+    probabilities. Confidence is NaN if a logit is not finite.
+    """
     lowest, highest = logits.aminmax(dim=1)
     logits.index_fill_(1, suppressed, -math.inf)
-    best = [_probabilities(chunk).max(dim=1) for chunk in logits.split(_SOFTMAX_ROWS)]
-    tokens = torch.cat([chunk.indices for chunk in best])
-    confidence = torch.cat([chunk.values for chunk in best])
+    tokens, confidence = _best(logits, spans)
     confidence = confidence.where(lowest.isfinite() & highest.isfinite(), math.nan)
     divergence = torch.full_like(confidence, math.inf)
     first = 0
@@ -29,7 +31,36 @@ def reduce_logits(logits: Tensor, spans: Sequence[Span], suppressed: Tensor) -> 
             if span.previous_logits is not None:
                 now, before = _probabilities(span.logits), _probabilities(span.previous_logits)
                 divergence[own] = (now * ((now + 1e-12).log() - (before + 1e-12).log())).sum(1)
-    return torch.stack([tokens.double(), confidence, divergence])
+    reduced = torch.stack([tokens.double(), confidence, divergence])
+    if any(span.request.candidates for span in spans):
+        return torch.cat([reduced, _among_candidates(logits, spans).T])
+    return reduced
+
+
+def _best(logits: Tensor, spans: Sequence[Span]) -> tuple[Tensor, Tensor]:
+    """Each slot's most probable token that is not barred from it, and that token's probability."""
+    barred = [(span.request.barred, slot) for span in spans for slot in span.slots]
+    is_barred = np.array([bool(bar and slot in bar.slots) for bar, slot in barred])
+    # All passes of an engine bar the same tokens.
+    tokens = next((np.array(bar.tokens) for bar, _ in barred if bar), None)
+    best = []
+    for first in range(0, len(logits), _SOFTMAX_ROWS):
+        probabilities = _probabilities(logits[first : first + _SOFTMAX_ROWS])
+        if tokens is not None:
+            rows = np.flatnonzero(is_barred[first : first + _SOFTMAX_ROWS])
+            places = (rows[:, None] * logits.shape[1] + tokens).ravel()
+            probabilities.view(-1).index_fill_(0, to_device(places, logits.device), -1)
+        best.append(probabilities.max(dim=1))
+    return torch.cat([each.indices for each in best]), torch.cat([each.values for each in best])
+
+
+def _among_candidates(logits: Tensor, spans: Sequence[Span]) -> Tensor:
+    """Slots x candidates. Shorter lists are padded with -1, which gets no probability."""
+    lists = [span.request.candidates for span in spans for _ in span.slots]
+    longest = max(map(len, lists))
+    padded = np.array([[*own, *[-1] * (longest - len(own))] for own in lists])
+    tokens = to_device(padded, logits.device)
+    return _probabilities(logits.gather(1, tokens.clamp(min=0)).masked_fill(tokens < 0, -math.inf))
 
 
 def _probabilities(logits: Tensor) -> Tensor:
@@ -39,7 +70,7 @@ def _probabilities(logits: Tensor) -> Tensor:
 
 def fetch(reduced: Tensor, spans: Sequence[Span]) -> dict[Span, Prediction | None]:
     """The round's one transfer to the host. None stands for logits that were not finite."""
-    tokens, confidence, divergence = reduced.tolist()
+    tokens, confidence, divergence, *candidates = reduced.tolist()
     predictions: dict[Span, Prediction | None] = {}
     first = 0
     for span in spans:
@@ -53,5 +84,6 @@ def fetch(reduced: Tensor, spans: Sequence[Span]) -> dict[Span, Prediction | Non
                 dict(zip(span.slots, divergence[own], strict=True))
                 if span.request.wants_divergence
                 else None,
+                tuple(row[own.start] for row in candidates[: len(span.request.candidates)]),
             )
     return predictions

@@ -22,7 +22,7 @@ from lown_cli.inputs.records import read_entries
 from lown_cli.inputs.tasks import Task
 from lown_cli.results.output import open_results
 from lown_cli.results.result import Result, Reused
-from lown_cli.settings import Settings
+from lown_cli.settings.settings import Settings
 from lown_cli.terminal import say
 
 BASELINE: Method = {"decoder": "baseline"}

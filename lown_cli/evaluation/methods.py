@@ -1,43 +1,25 @@
 """The settings that `lown compare` runs, written like "lown cache=fast-dllm refresh=8"."""
 
+from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
 from lown_cli.errors import LownError
-from lown_cli.options import SCHEDULE_OPTIONS, check_options
+from lown_cli.settings.catalog import CHOOSERS, check_options, without_unused
 
-EVERY_METHOD = (
-    "lown",
-    "routing-only",
-    "periodic",
-    "random",
-    "klass",
-    "threshold",
-    "baseline prune=redvtp",
-    "lown prune=redvtp",
-    "baseline prune=zoo-prune",
-    "lown prune=zoo-prune",
-    "baseline cache=fast-dllm",
-    "lown cache=fast-dllm",
-    "lown cache=fast-dllm factor=1",
-    "baseline cache=prefix",
-    "lown cache=prefix",
-)
-# Options that say what is asked, not how it is decoded. The baseline takes these too.
-TASK_OPTIONS = (
-    "length",
-    "steps",
-    "block_length",
-    "shift",
-    "stop",
-    "preset",
-    "question",
-    "question_key",
-    "frames",
-    "fps",
-    "video_reader",
-)
 
+def _every_method() -> Iterator[str]:
+    """Each rule alone, then each pruner and cache under the baseline and under LOWN."""
+    for kind, chooser in CHOOSERS.items():
+        for name, method in chooser.methods.items():
+            if kind == "decoder":
+                yield from [name] * (name != "baseline")
+            elif name != chooser.default:
+                yield from (f"{rule} {kind}={name}" for rule in ("baseline", "lown"))
+            yield from method.also_compared
+
+
+EVERY_METHOD = tuple(_every_method())
 Method = dict[str, Any]
 
 
@@ -64,8 +46,7 @@ def parse_sweep(text: str, defaults: Method) -> list[Method]:
 
 
 def with_task(method: Method, task: Method) -> Method:
-    unused = SCHEDULE_OPTIONS if method.get("decoder") == "threshold" else ()
-    return {name: value for name, value in task.items() if name not in unused} | method
+    return without_unused(task, method) | method
 
 
 def label(method: Method) -> str:

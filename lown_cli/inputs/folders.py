@@ -7,7 +7,7 @@ from pathlib import Path
 from lown_cli.errors import RecordError
 from lown_cli.inputs.records import Entry
 from lown_cli.media.kinds import IMAGE_SUFFIXES, VIDEO_SUFFIXES
-from lown_cli.presets import PRESETS
+from lown_cli.settings.presets import PRESETS
 
 MEDIA_SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES
 

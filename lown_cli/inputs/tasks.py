@@ -15,7 +15,8 @@ from lown_cli.inputs.records import Entry
 from lown_cli.models.config import Config
 from lown_cli.options import suggest
 from lown_cli.results.result import Failure
-from lown_cli.settings import Settings
+from lown_cli.settings.resolve import for_record
+from lown_cli.settings.settings import Settings
 
 # No token of these models is nearly this long on average, so a longer question cannot fit.
 _MOST_CHARACTERS_PER_ROW = 32
@@ -58,7 +59,7 @@ def make_task(
             raise entry.error
         if not isinstance(record, Mapping):
             raise RecordError("not a record", f"It is a {type(record).__name__}, not a dict.")
-        task.settings = settings.for_record(record)
+        task.settings = for_record(settings, config, record.get("lown"))
         _find_media(task, config, media_root)
         task.question = _question(record, settings, config)
     except RecordError as error:
@@ -67,10 +68,10 @@ def make_task(
 
 
 def _question(record: Mapping[str, Any], settings: Settings, config: Config) -> str:
-    key = settings.question_key
+    key = settings.fields.question_key
     question = record.get(key)
     if question is None or (isinstance(question, str) and not question.strip()):
-        question = settings.question
+        question = next(iter(settings.fields.question), None)
     if question is None:
         raise RecordError(
             "no question",

@@ -65,4 +65,4 @@ class Source:
         if self.image:
             return hashlib.sha256(self.image.tobytes()).hexdigest()
         with self.open() as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+            return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]

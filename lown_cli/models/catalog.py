@@ -8,10 +8,11 @@ from typing import Any
 
 from lown_cli.errors import LownError
 from lown_cli.models.family import Family, unsupported
-from lown_cli.models.lavida import LAVIDA
+from lown_cli.models.lavida import LAVIDA, LAVIDA_FIM
 from lown_cli.models.llada_v import LLADA_V
 from lown_cli.models.vidlada import VIDLADA
 
+FAMILIES = {family.name: family for family in (LLADA_V, VIDLADA, LAVIDA, LAVIDA_FIM)}
 DEMO_FOLDER = Path(__file__).parents[1] / "demo" / "checkpoint"
 
 
@@ -35,20 +36,30 @@ PUBLISHED = {
 }
 
 
-def recognise(config: Mapping[str, Any], name: str) -> Family:
-    """The family of a checkpoint. `name` is the last part of its hub id or folder."""
-    architectures = str(config.get("architectures"))
-    model_type = config.get("model_type")
-    if "Dream" in architectures:
-        raise LownError(f"{name} is LaViDa-Dream, whose backbone and prompt are not supported.")
-    if re.search(r"lavida.*lowres", name, re.IGNORECASE):
-        raise LownError(f"{name} is LaViDa's unpooled low-resolution model: not supported.")
-    if "LlavaLladaForMaskedDiffusion" in architectures:
-        return LAVIDA
-    if model_type not in ("llava_llada", "llava_llada_video", "llada"):
+def recognise(config: Mapping[str, Any], name: str, stated: str | None = None) -> Family:
+    """The family of a checkpoint. `name` is the last part of its hub id or folder.
+
+    Some siblings have the same config, so the name decides between them, unless a family is
+    `stated`.
+    """
+    architectures, model_type = str(config.get("architectures")), config.get("model_type")
+    if "dream" in f"{architectures} {model_type}".lower():
+        raise LownError(f"{name} is built on Dream, whose backbone and prompt are not supported.")
+    is_lavida = "LlavaLladaForMaskedDiffusion" in architectures
+    if not is_lavida and model_type not in ("llava_llada", "llava_llada_video", "llada"):
         raise unsupported("model_type", model_type, "lown runs LLaDA-V, LaViDa and VidLaDA only")
-    if "d_model" in config:
-        return LAVIDA
+    is_lavida = is_lavida or "d_model" in config
+    if stated:
+        if FAMILIES[stated].size_keys != (LAVIDA if is_lavida else LLADA_V).size_keys:
+            raise LownError(f"{name} cannot run as --family {stated}: its config is another's.")
+        return FAMILIES[stated]
+    if is_lavida:
+        if re.search(r"lavida.*lowres", name, re.IGNORECASE):
+            raise LownError(
+                f"By its name, {name} is LaViDa's unpooled low-resolution model, which is not "
+                "supported. If it is not, give --family lavida."
+            )
+        return LAVIDA_FIM if re.search(r"(?<![a-z])fim(?![a-z])", name, re.IGNORECASE) else LAVIDA
     is_video = re.search(
         r"vidlada|llada[_-]?video", f"{name} {architectures} {model_type}", re.IGNORECASE
     )

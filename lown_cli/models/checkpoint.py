@@ -54,10 +54,10 @@ class Checkpoint:
         return [self.files.require(name) for name in self.shards]
 
 
-def open_checkpoint(model: str) -> Checkpoint:
+def open_checkpoint(model: str, family: str | None = None) -> Checkpoint:
     """`model` is a known name, a folder or a hub id."""
     name, files = _locate(model)
-    config = read_config(_read_json(files.require("config.json")), Path(name).name)
+    config = read_config(_read_json(files.require("config.json")), Path(name).name, family)
     files.require("tokenizer.json")
     shards, stored_bytes = _list_shards(files)
     revision = files.folder.name if files.repo else _fingerprint(files, shards)

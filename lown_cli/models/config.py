@@ -38,8 +38,8 @@ class Config:
         return math.gcd(*(side for pinpoint in self.pinpoints for side in pinpoint))
 
 
-def read_config(raw: Mapping[str, Any], name: str) -> Config:
-    family = recognise(raw, name)
+def read_config(raw: Mapping[str, Any], name: str, stated_family: str | None = None) -> Config:
+    family = recognise(raw, name, stated_family)
     family.check(raw)
     keys = family.size_keys
     sizes = {size: _positive(raw, keys[size]) for size in ("width", "mlp_width", "layers", "heads")}

@@ -46,6 +46,7 @@ class Family:
     direct_tag: str
     reasoning_tag: str
     sequence_limit: int
+    gap_marker: int | None = None
 
     def check(self, config: Mapping[str, Any]) -> None:
         for key, supported in self.supported_config.items():

@@ -1,5 +1,7 @@
 """LaViDa: LLaDA's own tensor names, pooled tiles, and an answer that fills every slot."""
 
+from dataclasses import replace
+
 from lown_cli.models.family import MASK, SHARED_CONFIG, Family
 
 _BLOCK = "model.transformer.blocks.{}."
@@ -61,3 +63,6 @@ LAVIDA = Family(
     reasoning_tag="",
     sequence_limit=4096,
 )
+
+# The sibling that was trained to fill gaps, and to end one early when this marker follows it.
+LAVIDA_FIM = replace(LAVIDA, name="lavida-fim", gap_marker=126085)

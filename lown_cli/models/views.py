@@ -17,7 +17,7 @@ from lown_cli.models.config import Config
 class Picture:
     """What stands at one image marker."""
 
-    # tiled: an overview, then a canvas's tiles. square: one padded view. frames: a clip.
+    # tiled: an overview, then a canvas's tiles. square: one view. frames: a clip.
     kind: Literal["tiled", "square", "frames"]
     pixels: np.ndarray  # views x tile x tile x 3, 8-bit
     # For a tiled picture: its own width and height, and the canvas's tiles across and down.
@@ -36,10 +36,19 @@ def squash(image: Image.Image, tile: int) -> np.ndarray:
     return np.asarray(image.resize((tile, tile), Image.Resampling.BICUBIC))
 
 
-def still(image: Image.Image, config: Config, *, alone: bool) -> Picture:
-    if alone or config.family.tiles_several_images:
-        return _tiled(image, config)
-    return _padded(image, config.tile)
+def still(
+    image: Image.Image, config: Config, *, alone: bool, max_tiles: int | None = None
+) -> Picture:
+    if not alone and not config.family.tiles_several_images:
+        return _padded(image, config.tile)
+    canvases = [
+        (across, down)
+        for across, down in config.pinpoints
+        if max_tiles is None or across * down <= max_tiles * config.tile**2
+    ]
+    if not canvases:
+        return Picture("square", squash(image, config.tile)[None].copy())
+    return _tiled(image, canvases, config.tile)
 
 
 def clip(frames: Sequence[np.ndarray]) -> Picture:
@@ -47,17 +56,16 @@ def clip(frames: Sequence[np.ndarray]) -> Picture:
     return Picture("frames", np.stack(frames))
 
 
-def _tiled(image: Image.Image, config: Config) -> Picture:
+def _tiled(image: Image.Image, canvases: list[tuple[int, int]], tile: int) -> Picture:
     # The float arithmetic is bracketed as the authors' is: a pixel's difference changes answers.
     width, height = image.size
-    tile = config.tile
 
     def merit(canvas: tuple[int, int]) -> tuple[int, int]:
         scale = min(canvas[0] / width, canvas[1] / height)
         useful = min(int(width * scale) * int(height * scale), width * height)
         return useful, -canvas[0] * canvas[1]
 
-    across, down = max(config.pinpoints, key=merit)
+    across, down = max(canvases, key=merit)
     if across / width < down / height:
         fitted = across, min(math.ceil(height * (across / width)), down)
     else:

@@ -14,7 +14,7 @@ from lown_cli.inputs.tasks import Task
 from lown_cli.results.files import draft_of, replacing
 from lown_cli.results.result import Result, Reused, to_line
 from lown_cli.results.stored import StoredAnswers
-from lown_cli.settings import Settings
+from lown_cli.settings.settings import Settings
 
 
 class Output(Protocol):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from lown_cli.errors import LownError
-from lown_cli.settings import FORMAT
+from lown_cli.settings.settings import FORMAT
 
 Result = dict[str, Any]
 

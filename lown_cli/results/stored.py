@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from lown_cli.errors import LownError, RecordError
+from lown_cli.errors import LownError
 from lown_cli.inputs.tasks import Task
 from lown_cli.results.result import Result, Reused, from_line, is_torn
-from lown_cli.settings import Settings
+from lown_cli.settings.settings import Settings
 
 _END = -1
 
@@ -89,11 +89,12 @@ def _is_same_file(stored: dict[str, Any], wanted: dict[str, Any]) -> bool:
 
 
 def _check_settings(result: Result, settings: Settings, path: Path) -> None:
-    try:
-        wanted = settings.for_record(result["input"]).as_json
-    except RecordError:
-        wanted = settings.as_json
     stored = result["settings"]
+    own = result["input"].get("lown") if isinstance(result["input"], dict) else None
+    budget = ("length", "steps", "block_length", "shift", "frames") if own else ()
+    wanted = {
+        name: stored[name] if name in budget else settings.as_json.get(name) for name in stored
+    }
     if stored == wanted:
         return
     names = [name for name in {**wanted, **stored} if stored.get(name) != wanted.get(name)]

@@ -6,7 +6,6 @@ from dataclasses import asdict
 from functools import partial
 from typing import Any
 
-from lown_cli.decoding.choose import start_decoder
 from lown_cli.decoding.probes import PROBES, probed
 from lown_cli.decoding.slots import Slots
 from lown_cli.engine.job import Account, Job
@@ -24,8 +23,8 @@ class Answer:
         settings = task.settings
         self._slots = Slots(
             vocabulary.mask,
-            partial(_holds_stop, vocabulary, settings.stop),
-            length=settings.length,
+            partial(_holds_stop, vocabulary, list(settings.stop)),
+            [vocabulary.mask] * settings.length,
             steps=settings.steps,
             block_length=settings.block_length,
             shift=settings.shift,
@@ -36,10 +35,21 @@ class Answer:
         task, pictures = self._task, self._loaded.pictures
         prompt = self._vocabulary.prompt(task.question, len(pictures), task.settings.suffix)
         content = repr((prompt, [picture.digest for picture in pictures])).encode()
-        decoder = start_decoder(task.settings, self._slots, hashlib.sha256(content).digest())
+        self._slots.seed = hashlib.sha256(content).digest()
+        settings = task.settings
+        decoder = settings.decoder.decode(self._slots)
         if self._probe:
             decoder = probed(decoder, self._slots, self._probe)
-        return Job(prompt, pictures, decoder, task.settings, task.run)
+        return Job(
+            prompt,
+            pictures,
+            decoder,
+            settings.length,
+            settings.cache,
+            settings.prune,
+            settings.max_looks,
+            task.run,
+        )
 
     def result(self, account: Account) -> Result:
         task, vocabulary = self._task, self._vocabulary
@@ -55,6 +65,7 @@ class Answer:
             "finish": "stop" if cut is not None or vocabulary.end_of_turn in filled else "length",
             "full_passes": account.full_passes,
             "text_only_passes": account.text_only_passes,
+            "looks": account.looks,
             "visual_tokens": account.visual_tokens,
             "flops": account.flops,
             "seconds": {

@@ -5,12 +5,12 @@ import threading
 
 import torch
 
+from lown_cli.engine import start
 from lown_cli.engine.engine import Engine
 from lown_cli.engine.job import Job
 from lown_cli.engine.tuning import Tuning
 from lown_cli.errors import RecordError
 from lown_cli.models.checkpoint import Checkpoint
-from lown_cli.models.loader import load_network
 from lown_cli.models.prompt import Vocabulary
 from lown_cli.results.result import Result
 from lown_cli.runtime.answers import Answer
@@ -42,13 +42,10 @@ class LocalBackend:
         tuning: Tuning,
         engines: int = 1,
     ) -> "LocalBackend":
-        tuning.check(device, dtype)
         tokenizer = checkpoint.files.require("tokenizer.json")
         vocabulary = Vocabulary.from_file(tokenizer, checkpoint.config.family)
-        network = load_network(checkpoint, device, dtype)
-        vocabulary.check_fits(network.backbone.embedding.num_embeddings)
         return cls(
-            Engine(tuning.prepare(network), vocabulary.suppressed, tuning), vocabulary, engines
+            start.start_engine(checkpoint, vocabulary, device, dtype, tuning), vocabulary, engines
         )
 
     def submit(self, ticket: Ticket) -> None:
@@ -66,7 +63,7 @@ class LocalBackend:
         if self._engine.is_idle:
             return
         for finished in self._engine.step():
-            ticket, answer = self._in_flight.pop(finished.job)
+            ticket, answer = self._in_flight.pop(finished)
             error = finished.error
             result = ticket.task.failure(error) if error else answer.result(finished.account)
             ticket.result.set_result(result)

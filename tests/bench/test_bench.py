@@ -9,7 +9,7 @@ import torch
 from lown_cli.bench import run, stand_in
 from lown_cli.bench.stated_baseline import StatedBaseline
 from lown_cli.bench.workloads import MASK, WORKLOADS
-from lown_cli.decoding.lown import lown as lown_decoder
+from lown_cli.decoding.lown import Lown
 from lown_cli.engine.flops import Cost
 from lown_cli.engine.job import Job
 from lown_cli.media.images import read_image
@@ -59,7 +59,7 @@ def test_the_stated_baseline_gives_the_authors_trace(model_of):
         read_image(PARITY / "llada-v" / case["image"]), network.config, alone=True
     )
     job = Job(
-        vocabulary.prompt(case["question"], 1), [picture], lown_decoder(slots), model.settings({})
+        vocabulary.prompt(case["question"], 1), [picture], Lown().decode(slots), len(slots.tokens)
     )
     StatedBaseline(network, vocabulary.suppressed).run(job)
     assert [commit.positions for commit in slots.trace] == [

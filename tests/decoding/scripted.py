@@ -10,7 +10,7 @@ def new_slots(length, steps=None, block_length=None, shift=None, mask=MASK, stop
     return Slots(
         mask,
         lambda run: stop in run,
-        length=length,
+        [mask] * length,
         steps=steps or length,
         block_length=block_length or length,
         shift=shift,

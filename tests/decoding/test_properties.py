@@ -6,25 +6,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lown_cli.decoding.baseline import baseline
-from lown_cli.decoding.blind import at_random, periodic
-from lown_cli.decoding.klass import klass
-from lown_cli.decoding.lown import lown
+from lown_cli.decoding.baseline import Baseline
+from lown_cli.decoding.klass import Klass
+from lown_cli.decoding.lown import Lown
 from lown_cli.decoding.probes import Audit, Dependence, probed
-from lown_cli.decoding.routing_only import routing_only
+from lown_cli.decoding.rules import RULES
 from lown_cli.decoding.schedule import quotas
-from lown_cli.decoding.threshold import threshold
 from tests.decoding.scripted import MASK, STOP, drive, new_slots, prediction
 
-DECODERS = {
-    "baseline": baseline,
-    "lown": lown,
-    "lown with factor": lambda slots: lown(slots, 1.0),
-    "routing-only": routing_only,
-    "periodic": lambda slots: periodic(slots, 3),
-    "random": lambda slots: at_random(slots, 0.3, b""),
-    "klass": lambda slots: klass(slots, 0.5, 0.5, 1),
-    "threshold": lambda slots: threshold(slots, 1.0),
+# Every declared rule with its defaults, and options that reach branches which those do not.
+DECODERS = {name: rule() for name, rule in RULES.items()} | {
+    "lown with factor": Lown(1.0),
+    "lenient klass": Klass(0.5, 0.5, 1),
 }
 
 
@@ -52,7 +45,7 @@ def noisy(seed):
 @given(budget=budgets(), seed=st.integers())
 def test_every_open_slot_is_filled_once_within_the_budget(name, budget, seed):
     slots = new_slots(*budget)
-    drive(DECODERS[name](slots), noisy(seed))
+    drive(DECODERS[name].decode(slots), noisy(seed))
     answer = slots.tokens[: slots.tokens.index(STOP)] if STOP in slots.tokens else slots.tokens
     assert MASK not in answer
     committed = [slot for commit in slots.trace for slot in commit.positions]
@@ -60,7 +53,7 @@ def test_every_open_slot_is_filled_once_within_the_budget(name, budget, seed):
     length, steps, block_length, _ = budget
     blocks = [slot // block_length for slot in committed]
     assert blocks == sorted(blocks)
-    assert len(slots.trace) <= (length if name in ("klass", "threshold") else steps)
+    assert len(slots.trace) <= (steps if DECODERS[name].meets_quota else length)
 
 
 @pytest.mark.parametrize("name", [name for name in DECODERS if name not in ("periodic", "random")])
@@ -73,14 +66,16 @@ def test_every_committed_token_came_from_the_latest_full_pass(name, budget, seed
             looks[len(slots.trace)] = predict(request)
         return predict(request)
 
-    drive(DECODERS[name](slots), recording)
+    drive(DECODERS[name].decode(slots), recording)
     for step, commit in enumerate(slots.trace):
         assert commit.full == (step in looks)
         anchor = looks[max(look for look in looks if look <= step)]
         assert all(slots.tokens[slot] == anchor.tokens[slot] for slot in commit.positions)
 
 
-@pytest.mark.parametrize(("decoder", "probe"), [(baseline, Dependence), (lown, Audit)])
+@pytest.mark.parametrize(
+    ("decoder", "probe"), [(Baseline().decode, Dependence), (Lown().decode, Audit)]
+)
 @given(budget=budgets(), seed=st.integers())
 def test_a_probe_changes_nothing(decoder, probe, budget, seed):
     plain, watched = new_slots(*budget), new_slots(*budget)

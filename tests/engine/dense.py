@@ -65,7 +65,7 @@ def run_passes(engine, settings, prompt, pictures, requests):
         for request in requests:
             seen.extend((yield (request,)))
 
-    engine.add(Job(prompt, pictures, decoder(), settings))
+    engine.add(Job(prompt, pictures, decoder(), settings.length, settings.cache, settings.prune))
     while not (finished := engine.step()):
         pass
     assert finished[0].error is None

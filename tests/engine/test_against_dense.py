@@ -7,9 +7,10 @@ import pytest
 import torch
 
 from lown_cli.decoding.passes import Pass
-from lown_cli.engine import kernels, zoo_prune
+from lown_cli.engine import kernels
 from lown_cli.engine.engine import Engine
 from lown_cli.engine.flops import Cost
+from lown_cli.engine.pruning import zoo_prune
 from lown_cli.engine.tuning import Tuning
 from lown_cli.models import cpu
 from lown_cli.models.speedups import Fp8Linear, can_use_fp8

@@ -8,7 +8,7 @@ import time
 import pytest
 import torch
 
-from lown_cli.decoding.lown import lown
+from lown_cli.decoding.lown import Lown
 from lown_cli.decoding.passes import Pass
 from lown_cli.engine import engine as engine_module
 from lown_cli.engine.encoder import Encoder
@@ -23,7 +23,8 @@ from lown_cli.errors import RecordError
 from lown_cli.models.config import read_config
 from lown_cli.models.network import Network
 from lown_cli.models.vision import TowerSize
-from lown_cli.settings import Settings, resolve
+from lown_cli.settings.resolve import resolve
+from lown_cli.settings.settings import Settings
 from tests.decoding.scripted import new_slots
 from tests.engine.dense import noise_picture
 from tests.support import PARITY
@@ -32,7 +33,14 @@ from tests.support import PARITY
 def new_job(network, seed=0, words=2, token=8, size=(97, 61), **options):
     settings = resolve(Settings("test", "", "float32"), network.config, {"length": 4, **options})
     slots, picture = new_slots(4), noise_picture(network.config, seed, size)
-    return Job([[5, 6], [token] * words], [picture], lown(slots), settings), slots
+    return Job(
+        [[5, 6], [token] * words],
+        [picture],
+        Lown().decode(slots),
+        4,
+        settings.cache,
+        settings.prune,
+    ), slots
 
 
 def run_all(engine, jobs):
@@ -40,7 +48,7 @@ def run_all(engine, jobs):
     while waiting or not engine.is_idle:
         while waiting and engine.has_room():
             engine.add(waiting.pop(0))
-        finished |= {done.job: done for done in engine.step()}
+        finished |= {done: done for done in engine.step()}
     return [finished[job] for job in jobs]
 
 

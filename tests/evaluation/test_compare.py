@@ -46,7 +46,7 @@ def test_the_default_is_baseline_against_lown_and_it_resumes(compare, monkeypatc
     assert (ours["setting"], ours["metric"], ours["items"]) == ("lown", "contains", 12)
     assert ours["flops_ratio"] == pytest.approx(total(ours, "flops") / total(baseline, "flops"))
     assert ours["full_passes"] == pytest.approx(total(ours, "full_passes") / 12)
-    monkeypatch.setattr("lown_cli.runtime.local.load_network", None)
+    monkeypatch.setattr("lown_cli.engine.start.start_engine", None)
     assert compare() == report
 
 

@@ -30,7 +30,7 @@ def request(number, record, **generation):
     return Request("task", number, record["question"], generation, lambda: [record["image"]])
 
 
-def test_only_a_stop_string_splits_the_stream(answerer, demo, tmp_path):
+def test_budgets_and_stops_share_one_stream(answerer, demo, tmp_path):
     records = charts(4)
     budgets = [{"length": 16}, {"length": 16, "stop": ["e"]}, {"length": 8}, {"length": 4}]
     replies = answerer().answer([request(n, records[n], **budgets[n]) for n in range(4)])
@@ -41,7 +41,7 @@ def test_only_a_stop_string_splits_the_stream(answerer, demo, tmp_path):
     kept = [
         (each["id"], each["settings"]["length"]) for each in read_results(tmp_path / "kept.jsonl")
     ]
-    assert kept == [("task/0", 16), ("task/2", 8), ("task/3", 4), ("task/1", 16)]
+    assert kept == [("task/0", 16), ("task/1", 16), ("task/2", 8), ("task/3", 4)]
 
 
 def test_images_are_loaded_late_and_let_go(answerer, monkeypatch):

@@ -136,7 +136,7 @@ def test_questions_may_come_from_another_key_or_the_command_line(answer):
 
 
 def test_a_wrong_media_root_is_said_at_once_and_loads_no_model(lown, tmp_path, monkeypatch):
-    monkeypatch.setattr("lown_cli.runtime.local.load_network", None)
+    monkeypatch.setattr("lown_cli.engine.start.start_engine", None)
     outcome = lown(
         "answer", SAMPLES / "charts.jsonl", "--model", "demo", "--media-root", tmp_path, status=1
     )

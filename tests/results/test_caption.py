@@ -59,7 +59,7 @@ def test_sidecars_never_collide_and_are_never_replaced_unasked(caption, photos):
 
 def test_a_resumed_run_writes_the_sidecars_that_are_missing(caption, photos, monkeypatch):
     caption("--out", "out.jsonl")
-    monkeypatch.setattr("lown_cli.runtime.local.load_network", None)
+    monkeypatch.setattr("lown_cli.engine.start.start_engine", None)
     caption("--out", "out.jsonl", "--sidecar")
     assert len(sidecars(photos)) == 5
 

@@ -14,7 +14,7 @@ from lown_cli.inputs.tasks import Task
 from lown_cli.models.catalog import DEMO_FOLDER
 from lown_cli.results.output import open_results
 from lown_cli.results.result import Reused, read_results
-from lown_cli.settings import Settings
+from lown_cli.settings.settings import Settings
 from tests.support import DATA, charts, essence, read_jsonl, write_jsonl
 
 RECORDS = st.lists(
@@ -84,7 +84,7 @@ def test_a_finished_run_is_left_alone_and_loads_no_model(run, tmp_path, monkeypa
     records = charts(4)
     records[1]["lown"] = {"length": 14}
     first, before = run(records), (tmp_path / "out.jsonl").stat()
-    monkeypatch.setattr("lown_cli.runtime.local.load_network", None)
+    monkeypatch.setattr("lown_cli.engine.start.start_engine", None)
     assert run(records, "--batch-size", 2) == first
     after = (tmp_path / "out.jsonl").stat()
     assert (after.st_ino, after.st_mtime_ns) == (before.st_ino, before.st_mtime_ns)

@@ -10,7 +10,7 @@ from lown_cli.inputs.records import Entry
 from lown_cli.inputs.tasks import Task
 from lown_cli.runtime.cluster.dispatcher import MOST_DEATHS_IN_A_ROW, Dispatcher
 from lown_cli.runtime.ordering import Ticket
-from lown_cli.settings import Settings
+from lown_cli.settings.settings import Settings
 
 
 class FakeRemote:

@@ -17,7 +17,7 @@ from lown_cli.evaluation.lmms.arguments import Arguments
 from lown_cli.evaluation.lmms.conventions import Plan, plan, tidy
 from lown_cli.media.kinds import IMAGE_SUFFIXES
 from lown_cli.results.result import Result, to_line
-from lown_cli.settings import RECORD_OPTIONS
+from lown_cli.settings.catalog import RECORD_OPTIONS
 from lown_cli.terminal import say
 
 
@@ -72,7 +72,7 @@ class Answerer:
                     settings = self.model.settings(planned.options)
                     shown.add(request.task)
                     say(
-                        f"{request.task}: {settings.decoder}, length {settings.length}, "
+                        f"{request.task}: {settings.decoder.name}, length {settings.length}, "
                         f"{settings.steps} steps, blocks of {settings.block_length}."
                     )
             except LownError as error:

@@ -1,18 +1,23 @@
 """Sorts and checks what `--model_args` holds."""
 
-import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from lown_cli.api import Model
 from lown_cli.errors import LownError
-from lown_cli.options import OPTIONS, Option, check_options, suggest
+from lown_cli.options import options_of, suggest
+from lown_cli.settings.catalog import OPTIONS, check_options
+from lown_cli.settings.fields import Fields
+from lown_cli.settings.loading import MODEL_OPTIONS
 
-_MODEL_KEYWORDS = tuple(inspect.signature(Model).parameters)[1:]
-_SWITCHES = ("compile", "fp8", "think", "allow_failures")
-_PROMPT_OPTIONS = ("preset", "question", "question_key")
+_MODEL_KEYWORDS = tuple(MODEL_OPTIONS)
+_SWITCHES = (
+    *(name for name, option in (MODEL_OPTIONS | OPTIONS).items() if option.kind is bool),
+    "think",
+    "allow_failures",
+)
+_PROMPT_OPTIONS = ("preset", "choices", *options_of(Fields))
 _ANSWER_OPTIONS = tuple(name for name in OPTIONS if name not in _PROMPT_OPTIONS)
 _KNOWN = {"pretrained", "results", *_SWITCHES, *_MODEL_KEYWORDS, *_ANSWER_OPTIONS}
 
@@ -38,7 +43,9 @@ def read_arguments(given: Mapping[str, Any]) -> Arguments:
     check_options(_only(given, _ANSWER_OPTIONS))
     keywords = _only(given, _MODEL_KEYWORDS)
     if "batch_size" in keywords:
-        keywords["batch_size"] = Option(int, "").check("batch_size", keywords["batch_size"])
+        keywords["batch_size"] = MODEL_OPTIONS["batch_size"].check(
+            "batch_size", keywords["batch_size"]
+        )
     return Arguments(
         pretrained=str(given.get("pretrained", "llada-v")),
         keywords=keywords,

@@ -9,14 +9,13 @@ from lown_cli.evaluation.lmms.benchmarks import BENCHMARKS
 from lown_cli.models.config import Config
 from lown_cli.models.family import Family
 from lown_cli.models.lavida import LAVIDA
-from lown_cli.options import SCHEDULE_OPTIONS
-from lown_cli.settings import RECORD_OPTIONS
+from lown_cli.settings.catalog import without_unused
 
 # What is read from a task's generation settings. The rest, `until` included, is discarded.
-TASK_KEYS = (*RECORD_OPTIONS, "fps", "stop", "think")
+TASK_KEYS = ("length", "steps", "block_length", "shift", "frames", "fps", "stop", "think")
 UNLISTED_LENGTH = 2
 LAVIDA_BLOCK = 128
-# A value that was chosen to suit another does not outlive it.
+# Overriding a key drops the values that were chosen for it: with length=64, a task's 16 steps go.
 _DEPENDENTS = {"length": ("steps", "block_length"), "frames": ("fps",)}
 
 
@@ -38,9 +37,7 @@ def plan(
         )
     own = {key: generation[key] for key in TASK_KEYS if key in generation}
     options = _overlay(_family_defaults(config, task, generation), own)
-    if model_args.get("decoder") == "threshold":
-        options = _without(options, SCHEDULE_OPTIONS)
-    options = _overlay(options, model_args)
+    options = _overlay(without_unused(options, model_args), model_args)
     if isinstance(stop := options.get("stop"), str):
         options["stop"] = [stop.replace("\\n", "\n")]
     if family is LAVIDA and isinstance(length := options.get("length"), int):

@@ -8,7 +8,7 @@ from lown_cli.decoding.passes import Pass
 from lown_cli.engine.span import Prompt, Span
 
 
-class Cache:
+class Store:
     """One item's cache for one kind of pass. A planned round that fails can be retried."""
 
     def __init__(self, kind: str, refresh: int, allocate: Callable[[int], Tensor]) -> None:

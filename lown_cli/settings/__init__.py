@@ -1,0 +1,1 @@
+"""The options of a run, and how their defaults are filled in."""
