@@ -1,10 +1,10 @@
 """Reading a picture as a viewer shows it."""
 
+import os
 import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from pathlib import Path
 from typing import BinaryIO
 
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
@@ -12,9 +12,10 @@ from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 from lown_cli import limits
 from lown_cli.errors import RecordError
 from lown_cli.media import content
-from lown_cli.media.files import describe, open_regular
+from lown_cli.media.files import describe
 from lown_cli.media.pixels import flatten
 from lown_cli.media.quiet import muted_stderr
+from lown_cli.media.source import Source
 
 # Only formats decoded in this process: Pillow would hand EPS, also inside IPTC, to Ghostscript.
 # TGA has no signature, so it comes last.
@@ -36,13 +37,14 @@ _TRUNCATION_WORDS = ("truncated", "not enough", "end of file", "eof")
 _changing_settings = threading.Lock()
 
 
-def read_image(source: Path | Image.Image) -> Image.Image:
+def read_image(source: Source | str | os.PathLike[str] | bytes | Image.Image) -> Image.Image:
     """Return a new, upright sRGB picture without metadata, or raise `RecordError`."""
-    if isinstance(source, Image.Image):
-        name = getattr(source, "filename", None) or "The image given"
+    source = Source.of(source)
+    if source.image is not None:
+        name = getattr(source.image, "filename", None) or source
         with _strict_pillow(name):
-            return _as_shown(source, name)
-    with open_regular(source) as file, _strict_pillow(source):
+            return _as_shown(source.image, name)
+    with source.open() as file, _strict_pillow(source):
         found = content.identify(file)
         with muted_stderr() if found is content.TIFF else nullcontext():
             return _as_shown(_open(file, source, found), source)
@@ -82,32 +84,32 @@ def _too_many_pixels(name: object) -> RecordError:
     return RecordError("too many pixels", message)
 
 
-def _open(file: BinaryIO, path: Path, found: content.Content | None) -> Image.Image:
+def _open(file: BinaryIO, source: Source, found: content.Content | None) -> Image.Image:
     if found in _UNSUPPORTED:
-        message = f"{path} cannot be read: {_UNSUPPORTED[found]} is not supported."
+        message = f"{source} cannot be read: {_UNSUPPORTED[found]} is not supported."
         raise RecordError("unsupported format", message)
     if found and found.kind != "image":
-        raise content.wrong_content(path, found, "an image")
+        raise content.wrong_content(source, found, "an image")
     if found is content.HEIC:
-        return _open_heic(file, path)
+        return _open_heic(file, source)
     try:
         image = Image.open(file, formats=_FORMATS)
     except UnidentifiedImageError:
         if found is None:
-            raise content.wrong_content(path, None, "an image") from None
+            raise content.wrong_content(source, None, "an image") from None
         raise ValueError(f"it starts like {found.name}, but its header is unreadable") from None
     if image.format == "PNG":
         _prepare_png(image)
     return image
 
 
-def _open_heic(file: BinaryIO, path: Path) -> Image.Image:
+def _open_heic(file: BinaryIO, source: Source) -> Image.Image:
     try:
         from pillow_heif import HeifImageFile
     except ImportError:
         raise RecordError(
             "HEIC support not installed",
-            f"{path} is a HEIC image, which needs pillow-heif: "
+            f"{source} is a HEIC image, which needs pillow-heif: "
             "install lown's heic extra, or pip install pillow-heif.",
         ) from None
     return HeifImageFile(file)

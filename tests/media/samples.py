@@ -6,7 +6,9 @@ from pathlib import Path
 import av
 import numpy as np
 
+from lown_cli.media.source import Source
 from lown_cli.media.video.clips import read_clip
+from lown_cli.media.video.sampling import Sampling
 
 DATA = Path(__file__).parent.parent / "data"
 INPUTS = DATA / "inputs"
@@ -22,8 +24,20 @@ def distance(first, second):
     return np.abs(first - second).mean()
 
 
-def read(path, reader="auto", frames=32, fps=None):
-    return read_clip(path, frames, fps, reader, np.asarray)
+def read(
+    path,
+    reader="auto",
+    frames=32,
+    fps=None,
+    *,
+    shrink=np.asarray,
+    threads=1,
+    before_decord=lambda: None,
+    **sampling,
+):
+    source = [*map(Source.of, path)] if isinstance(path, list) else Source.of(path)
+    sampling = Sampling(frames, fps, reader, **sampling)
+    return read_clip(source, sampling, shrink, threads=threads, before_decord=before_decord)
 
 
 def numbered_frame(number, width=64, height=48):

@@ -181,6 +181,6 @@ def test_pictures_need_no_video_library():
 
 def test_every_sample_has_exactly_one_kind():
     assert not IMAGE_SUFFIXES & VIDEO_SUFFIXES
-    assert {path.suffix for path in INPUTS.iterdir()} - IMAGE_SUFFIXES - VIDEO_SUFFIXES == {
+    assert {path.suffix for path in INPUTS.glob("*.*")} - IMAGE_SUFFIXES - VIDEO_SUFFIXES == {
         ".jsonl"
     }

@@ -2,11 +2,9 @@
 
 import sys
 
-import numpy as np
 import pytest
 
 from lown_cli.errors import RecordError
-from lown_cli.media.video.clips import read_clip
 from lown_cli.media.video.decord_reader import decord_is_installed
 from tests.media.samples import INPUTS, distance, read, write_clip
 
@@ -30,9 +28,9 @@ def test_decord_never_touches_a_clip_that_it_misreads(name):
     def untouched():
         pytest.fail("decord was about to open the clip")
 
-    assert read_clip(INPUTS / name, 4, None, "auto", np.asarray, untouched).reader == "pyav"
+    assert read(INPUTS / name, "auto", 4, before_decord=untouched).reader == "pyav"
     with pytest.raises(RecordError, match="decord is not reliable"):
-        read_clip(INPUTS / name, 4, None, "decord", np.asarray, untouched)
+        read(INPUTS / name, "decord", 4, before_decord=untouched)
 
 
 @needs_decord
@@ -52,7 +50,7 @@ def test_pyav_takes_over_when_decord_fails(monkeypatch):
         raise RuntimeError("no luck")
 
     monkeypatch.setattr("decord.VideoReader", broken)
-    clip = read_clip(PLAIN, 2, None, "auto", np.asarray, lambda: events.append("warned"))
+    clip = read(PLAIN, "auto", 2, before_decord=lambda: events.append("warned"))
     assert (events, clip.reader, clip.indices) == (["warned", "opened"], "pyav", [0, 47])
     with pytest.raises(RecordError, match="decord could not read"):
         read(PLAIN, "decord")
@@ -73,6 +71,6 @@ def test_a_repeated_frame_is_shrunk_once(tmp_path, reader):
         seen.append((image.mode, image.size))
         return len(seen)
 
-    clip = read_clip(write_clip(tmp_path / "a.mp4", 3), 5, None, reader, shrink)
+    clip = read(write_clip(tmp_path / "a.mp4", 3), reader, 5, shrink=shrink)
     assert seen == [("RGB", (64, 48))] * 3
     assert clip.frames == [1, 1, 2, 2, 3]

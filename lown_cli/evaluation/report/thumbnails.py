@@ -10,7 +10,9 @@ from PIL import Image, JpegImagePlugin
 
 from lown_cli.errors import RecordError
 from lown_cli.media.images import read_image
+from lown_cli.media.source import Source
 from lown_cli.media.video.clips import read_clip
+from lown_cli.media.video.sampling import Sampling
 
 SIDE = 112
 CLIP_FRAMES = 3
@@ -21,7 +23,9 @@ def thumbnails(path: str, is_video: bool) -> list[str]:
     """Data URLs: one for an image, a few for a clip, and none for a file that cannot be read."""
     try:
         if is_video:
-            return read_clip(Path(path), CLIP_FRAMES, None, "pyav", _data_url).frames
+            return read_clip(
+                Source.of(path), Sampling(CLIP_FRAMES, reader="pyav"), _data_url
+            ).frames
         return [_data_url(_read_small(Path(path)))]
     except RecordError:
         return []

@@ -1,10 +1,8 @@
 """Opening one local clip with PyAV, and nothing that the clip points to."""
 
-import io
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import av
 from av.container import InputContainer
@@ -14,7 +12,8 @@ from av.video.stream import VideoStream
 from lown_cli import limits
 from lown_cli.errors import RecordError
 from lown_cli.media import content
-from lown_cli.media.files import describe, open_regular
+from lown_cli.media.files import describe
+from lown_cli.media.source import Source
 
 # Demuxers of self-contained files: no playlists, scripts or numbered image sequences.
 _FORMATS = (
@@ -31,7 +30,7 @@ _ANY_TAGS: dict[str, Any] = (
 class _NamelessFile:
     """Hides the name, which FFmpeg could take for a protocol, a pattern or a format."""
 
-    def __init__(self, file: io.BufferedReader) -> None:
+    def __init__(self, file: BinaryIO) -> None:
         self._file = file
         self.read = file.read
         self.tell = file.tell
@@ -44,46 +43,46 @@ class _NamelessFile:
 
 
 @contextmanager
-def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
-    with open_regular(path) as file:
+def open_video(source: Source) -> Iterator[tuple[InputContainer, VideoStream]]:
+    with source.open() as file:
         found = content.identify(file)
         # FFmpeg opens HEIC and AVIF as MP4, and would show a single tile or the thumbnail.
         if found in (content.HEIC, content.AVIF):
-            raise content.wrong_content(path, found, "a video")
+            raise content.wrong_content(source, found, "a video")
         try:
             container = av.open(_NamelessFile(file), "r", container_options=_OPTIONS, **_ANY_TAGS)
         except av.FFmpegError as error:
             if found and (found.kind == "video" or found is content.GIF):
-                raise damaged(path, describe(error)) from error
-            raise content.wrong_content(path, found, "a video") from error
+                raise damaged(source, describe(error)) from error
+            raise content.wrong_content(source, found, "a video") from error
         with container:
-            yield container, _main_stream(container, path)
+            yield container, _main_stream(container, source)
 
 
-def _main_stream(container: InputContainer, path: Path) -> VideoStream:
+def _main_stream(container: InputContainer, source: Source) -> VideoStream:
     streams = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
     if not streams:
-        raise RecordError("no video stream", f"{path} has no video stream.")
+        raise RecordError("no video stream", f"{source} has no video stream.")
     stream = max(streams, key=lambda s: bool(s.disposition & Disposition.default))
     if stream.codec_context is None:
-        raise RecordError("unsupported codec", f"{path} uses a codec that FFmpeg cannot decode.")
-    check_frame_size(path, stream.codec_context.width, stream.codec_context.height)
+        raise RecordError("unsupported codec", f"{source} uses a codec that FFmpeg cannot decode.")
+    check_frame_size(source, stream.codec_context.width, stream.codec_context.height)
     stream.codec_context.thread_count = 1
     return stream
 
 
-def check_frame_size(path: Path, width: int, height: int) -> None:
+def check_frame_size(source: Source, width: int, height: int) -> None:
     if width * height > limits.FRAME_PIXELS:
         raise RecordError(
             "too many pixels",
-            f"{path} has too many pixels: its frames are {width} x {height}, "
+            f"{source} has too many pixels: its frames are {width} x {height}, "
             f"and the limit is {limits.FRAME_PIXELS:,}.",
         )
 
 
-def truncated(path: Path) -> RecordError:
-    return RecordError("truncated video", f"{path} is a truncated or incomplete video.")
+def truncated(source: Source) -> RecordError:
+    return RecordError("truncated video", f"{source} is a truncated or incomplete video.")
 
 
-def damaged(path: Path, detail: str) -> RecordError:
-    return RecordError("damaged video", f"{path} is a damaged or incomplete video: {detail}.")
+def damaged(source: Source, detail: str) -> RecordError:
+    return RecordError("damaged video", f"{source} is a damaged or incomplete video: {detail}.")

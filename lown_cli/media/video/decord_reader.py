@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any, TypeVar
 
 from PIL import Image, ImageChops, ImageStat
@@ -10,6 +9,7 @@ from PIL import Image, ImageChops, ImageStat
 from lown_cli.errors import RecordError
 from lown_cli.media.files import describe
 from lown_cli.media.quiet import muted_stderr
+from lown_cli.media.source import Source
 from lown_cli.media.video.container import damaged, open_video
 from lown_cli.media.video.frames import has_alpha, read_geometry
 from lown_cli.media.video.inspection import Inspection
@@ -33,13 +33,15 @@ def decord_is_installed() -> bool:
     return find_spec("decord") is not None
 
 
-def vet_for_decord(path: Path, clip: Inspection) -> Image.Image:
+def vet_for_decord(source: Source, clip: Inspection) -> Image.Image:
     """Return the first frame as decord should deliver it, or raise if the clip is unsuited."""
+    file = source.file
     _refuse(
-        path,
+        source,
         {
+            "it is not a file of its own": file is None,
             "it is not MP4, MOV, MKV or WebM": clip.container not in ("mov", "matroska"),
-            "its name has an unusual ending": path.suffix.lower() not in _SUFFIXES,
+            "its name has an unusual ending": not file or file.suffix.lower() not in _SUFFIXES,
             f"its codec is {clip.codec}": clip.codec not in _CODECS,
             "it was trimmed without re-encoding": clip.trimmed,
             "its timestamps are unusable": clip.stamps is None,
@@ -48,15 +50,15 @@ def vet_for_decord(path: Path, clip: Inspection) -> Image.Image:
         },
     )
     # Rotation and mirroring show only on a decoded frame.
-    with open_video(path) as (container, stream):
-        decoder = Decoder(path, container, stream)
+    with open_video(source) as (container, stream):
+        decoder = Decoder(source, container, stream)
         frame = next(decoder.frames(), None)
         if frame is None:
-            raise damaged(path, "none of its frames can be decoded")
+            raise damaged(source, "none of its frames can be decoded")
         first, geometry = decoder.picture(frame), read_geometry(stream, frame)
         turns = _ROTATIONS if clip.container == "mov" and frame.rotation % 90 == 0 else ()
         _refuse(
-            path,
+            source,
             {
                 "it states no duration": not container.duration,
                 "it has cover art or a second video stream": len(container.streams.video) > 1,
@@ -71,17 +73,17 @@ def vet_for_decord(path: Path, clip: Inspection) -> Image.Image:
     return first
 
 
-def _refuse(path: Path, obstacles: dict[str, bool]) -> None:
+def _refuse(source: Source, obstacles: dict[str, bool]) -> None:
     for reason, applies in obstacles.items():
         if applies:
             raise RecordError(
                 "clip unsuited to decord",
-                f"decord is not reliable on {path}: {reason}. Use --video-reader auto or pyav.",
+                f"decord is not reliable on {source}: {reason}. Use --video-reader auto or pyav.",
             )
 
 
 def read_with_decord(
-    path: Path,
+    source: Source,
     count: int,
     first: Image.Image,
     indices: list[int],
@@ -92,8 +94,9 @@ def read_with_decord(
         try:
             import decord
 
+            assert source.file is not None
             # An absolute path cannot be mistaken for a protocol.
-            name = str(path.absolute())
+            name = str(source.file.absolute())
             reader = decord.VideoReader(name, num_threads=1, fault_tol=_MISSING_FRAMES_ALLOWED)
             if len(reader) != count:
                 raise ValueError(f"it counts {len(reader)} frames instead of {count}")
@@ -103,7 +106,7 @@ def read_with_decord(
             detail = describe(error)
         finally:
             reader = None  # Ends its decoding thread while stderr is still muted.
-    message = f"decord could not read {path}: {detail}. Use --video-reader pyav."
+    message = f"decord could not read {source}: {detail}. Use --video-reader pyav."
     raise RecordError("decord failed", message)
 
 

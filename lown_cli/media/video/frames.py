@@ -2,7 +2,6 @@
 
 import struct
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from av.sidedata.sidedata import Type
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from lown_cli.media.pixels import flatten
+from lown_cli.media.source import Source
 from lown_cli.media.video.container import check_frame_size
 
 # BT.709, FCC, SMPTE 240M and BT.2020, which frames and the scaler number alike.
@@ -70,9 +70,9 @@ def _rgb_pixels(frame: VideoFrame) -> NDArray[Any]:
     )
 
 
-def as_shown(frame: VideoFrame, geometry: Geometry, path: Path) -> Image.Image:
+def as_shown(frame: VideoFrame, geometry: Geometry, source: Source) -> Image.Image:
     width = max(1, round(frame.width * geometry.pixel_aspect))
-    check_frame_size(path, max(width, frame.width), frame.height)
+    check_frame_size(source, max(width, frame.width), frame.height)
     image = flatten(Image.fromarray(_rgb_pixels(frame)))
     if width != image.width:
         image = image.resize((width, image.height), Image.Resampling.BICUBIC)

@@ -2,7 +2,6 @@
 
 from array import array
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from av.container import InputContainer
@@ -11,7 +10,7 @@ from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
 from lown_cli.media import content
-from lown_cli.media.files import open_regular
+from lown_cli.media.source import Source
 from lown_cli.media.video.completeness import is_cut_short
 from lown_cli.media.video.container import damaged, open_video, truncated
 from lown_cli.media.video.key_frames import restarts_decoding
@@ -66,15 +65,15 @@ class Stamps:
         )
 
 
-def inspect_clip(path: Path) -> Inspection:
-    with open_regular(path) as file:
+def inspect_clip(source: Source) -> Inspection:
+    with source.open() as file:
         if is_cut_short(file, content.identify(file)):
-            raise truncated(path)
-    with open_video(path) as (container, stream):
-        return _demux(path, container, stream)
+            raise truncated(source)
+    with open_video(source) as (container, stream):
+        return _demux(source, container, stream)
 
 
-def _demux(path: Path, container: InputContainer, stream: VideoStream) -> Inspection:
+def _demux(source: Source, container: InputContainer, stream: VideoStream) -> Inspection:
     format_name = container.format.name.split(",")[0]
     codec = stream.codec_context.codec.canonical_name
     visible, keys = Stamps(), array("q")
@@ -102,9 +101,9 @@ def _demux(path: Path, container: InputContainer, stream: VideoStream) -> Inspec
     if lacks_packets or format_name in _STATE_THEIR_DURATION:
         declared = (container.duration or 0) / 1e6
         if declared - seconds_read > max(_DURATION_SLACK_SECONDS, _DURATION_SLACK_SHARE * declared):
-            raise truncated(path)
+            raise truncated(source)
     if not visible.count:
-        raise damaged(path, "it has no frames to show")
+        raise damaged(source, "it has no frames to show")
 
     key_stamps = np.asarray(keys, np.int64)
     runs_forward = bool((np.diff(key_stamps) > 0).all())  # Joined recordings restart their clock.

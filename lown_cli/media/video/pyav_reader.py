@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from itertools import chain, dropwhile
-from pathlib import Path
 from typing import TypeVar, cast
 
 import av
@@ -15,6 +14,7 @@ from av.video.stream import VideoStream
 from numpy.typing import NDArray
 from PIL import Image
 
+from lown_cli.media.source import Source
 from lown_cli.media.video.container import damaged, open_video
 from lown_cli.media.video.frames import Geometry, as_shown, read_geometry
 from lown_cli.media.video.inspection import Inspection, Stamps
@@ -35,8 +35,8 @@ def has_alpha_layer(stream: VideoStream) -> bool:
 class Decoder:
     """One open clip, decoded forward from its start or from the last seek."""
 
-    def __init__(self, path: Path, container: InputContainer, stream: VideoStream) -> None:
-        self._path, self._container, self._stream = path, container, stream
+    def __init__(self, source: Source, container: InputContainer, stream: VideoStream) -> None:
+        self._source, self._container, self._stream = source, container, stream
         self._codec = stream.codec_context
         if has_alpha_layer(stream):
             name = _ALPHA_DECODERS[self._codec.name]
@@ -62,10 +62,10 @@ class Decoder:
 
     def picture(self, frame: VideoFrame) -> Image.Image:
         if frame.is_corrupt:
-            raise damaged(self._path, "a frame does not decode in full")
+            raise damaged(self._source, "a frame does not decode in full")
         # Only once: side data ties a frame into a cycle that outlives it until collected.
         self._geometry = self._geometry or read_geometry(self._stream, frame)
-        return as_shown(frame, self._geometry, self._path)
+        return as_shown(frame, self._geometry, self._source)
 
     def _packets(self) -> Iterator[Packet]:
         filled = (packet for packet in self._container.demux(self._stream) if packet.size)
@@ -78,32 +78,32 @@ class Decoder:
 
 
 def read_with_pyav(
-    path: Path,
+    source: Source,
     clip: Inspection,
     sample: Callable[[Timeline], list[int]],
     shrink: Callable[[Image.Image], T],
 ) -> tuple[list[int], dict[int, T]]:
     """Return the frame numbers sampled, and the shrunk frame for each number."""
     indices = sample(clip.timeline)
-    if found := _read_by_seeking(path, clip, indices, shrink):
+    if found := _read_by_seeking(source, clip, indices, shrink):
         return indices, found
-    found, decoded = _read_in_order(path, indices, shrink)
+    found, decoded = _read_in_order(source, indices, shrink)
     if decoded.count != clip.timeline.count:
         # Not every packet was a frame (interlaced fields, say), so sample what really decodes.
         indices = sample(decoded)
-        found, _ = _read_in_order(path, indices, shrink)
+        found, _ = _read_in_order(source, indices, shrink)
     return indices, found
 
 
 def _read_by_seeking(
-    path: Path, clip: Inspection, indices: list[int], shrink: Callable[[Image.Image], T]
+    source: Source, clip: Inspection, indices: list[int], shrink: Callable[[Image.Image], T]
 ) -> dict[int, T] | None:
     """None if any frame is not where its timestamp says."""
     if clip.stamps is None:
         return None
     found = {}
-    with open_video(path) as (container, stream):
-        decoder = Decoder(path, container, stream)
+    with open_video(source) as (container, stream):
+        decoder = Decoder(source, container, stream)
         frames, position = decoder.frames(), int(clip.key_stamps[0])
         for index in sorted(set(indices)):
             stamp = int(clip.stamps[index])
@@ -121,15 +121,15 @@ def _read_by_seeking(
 
 
 def _read_in_order(
-    path: Path, indices: list[int], shrink: Callable[[Image.Image], T]
+    source: Source, indices: list[int], shrink: Callable[[Image.Image], T]
 ) -> tuple[dict[int, T], Timeline]:
     wanted, found, stamps = set(indices), {}, Stamps()
-    with open_video(path) as (container, stream):
-        decoder = Decoder(path, container, stream)
+    with open_video(source) as (container, stream):
+        decoder = Decoder(source, container, stream)
         for index, frame in enumerate(decoder.frames()):
             stamps.add(frame.pts, None)
             if index in wanted:
                 found[index] = shrink(decoder.picture(frame))
         if not stamps.count:
-            raise damaged(path, "none of its frames can be decoded")
+            raise damaged(source, "none of its frames can be decoded")
         return found, stamps.timeline(stream)

@@ -13,6 +13,20 @@ _MICROSECOND = 1e-6
 
 
 @dataclass(frozen=True)
+class Sampling:
+    """Exactly `frames` frames, or with `fps` at most that many, from `start` to `end` seconds."""
+
+    frames: int = 32
+    fps: float | None = None
+    # "auto", "decord" or "pyav".
+    reader: str = "auto"
+    # Take the key frame nearest to each sampled frame in its place.
+    key_frames: bool = False
+    start: float | None = None
+    end: float | None = None
+
+
+@dataclass(frozen=True)
 class Timeline:
     """`starts` is each frame's time in seconds from the first, kept only if the rate varies."""
 
