@@ -9,16 +9,26 @@ from lown_cli.models import cpu, speedups
 from lown_cli.models.checkpoint import Checkpoint
 from lown_cli.models.loader import load_network
 from lown_cli.models.network import Network
+from lown_cli.models.placement import check_weights_fit
 from lown_cli.models.prompt import Vocabulary
 
 
 def start_engine(
     checkpoint: Checkpoint, vocabulary: Vocabulary, device: torch.device, dtype: str, tuning: Tuning
 ) -> Engine:
-    check_tuning(tuning, device, dtype)
+    check_before_download(checkpoint, device, dtype, tuning)
     network = load_network(checkpoint, device, dtype)
     vocabulary.check_fits(network.backbone.embedding.num_embeddings)
     return Engine(prepare(network, tuning), vocabulary.suppressed, tuning)
+
+
+def check_before_download(
+    checkpoint: Checkpoint, device: torch.device, dtype: str, tuning: Tuning, copies: int = 1
+) -> None:
+    """Refuses what cannot work. `copies` is the number of engines that will share the device."""
+    check_tuning(tuning, device, dtype)
+    name = checkpoint.name if copies == 1 else f"{checkpoint.name} on {copies} workers"
+    check_weights_fit(name, copies * checkpoint.parameters, device, dtype)
 
 
 def check_tuning(tuning: Tuning, device: torch.device, dtype: str) -> None:

@@ -21,3 +21,7 @@ class Tuning:
     def __post_init__(self) -> None:
         if self.int8 and self.fp8:
             raise LownError("Give --int8 or --fp8, not both.")
+
+    @property
+    def eight_bit(self) -> str | None:
+        return "int8" if self.int8 else "fp8" if self.fp8 else None
