@@ -9,8 +9,9 @@ import torch
 
 from lown_cli.bench.stand_in import make_job, random_network
 from lown_cli.bench.workloads import WORKLOADS
+from lown_cli.engine.attention import packing_order
 from lown_cli.engine.encoder import Encoder
-from lown_cli.engine.forward import open_slot_logits, packing_order
+from lown_cli.engine.forward import open_slot_logits
 from lown_cli.engine.item import Item
 from lown_cli.engine.tuning import ATTENTION_KERNELS
 from lown_cli.models import speedups

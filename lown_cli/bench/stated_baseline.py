@@ -21,7 +21,7 @@ class StatedBaseline:
         self._network, self._suppressed = network, suppressed
         config = network.config
         llama_config = LlamaConfig(
-            vocab_size=network.backbone.head.out_features,
+            vocab_size=network.backbone.vocabulary,
             hidden_size=config.width,
             intermediate_size=config.mlp_width,
             num_hidden_layers=config.layers,

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from lown_cli.engine.item import Item
-from lown_cli.engine.pruning import ZooPrune, zoo_prune
+from lown_cli.engine.pruning import Pruner
 from lown_cli.engine.transfer import to_device
 from lown_cli.models.network import Network
 from lown_cli.models.views import Picture
@@ -16,7 +16,7 @@ from lown_cli.models.views import Picture
 # Rows of recent pictures are kept, so that questions which share a picture share a tower run.
 RECENT_ROWS = 32768
 
-Key = tuple[int, bytes]  # a run, and a picture's digest
+Key = tuple[int, Pruner | None, bytes]  # a run, its pruner, and a picture's digest
 
 
 class Encoder:
@@ -41,6 +41,11 @@ class Encoder:
         texts = self._network.backbone.embedding(to_device(ids, self._network.device))
         for item, text in zip(items, texts.split([item.text_rows for item in items]), strict=True):
             item.start(text, [self._recall(key) for key in _keys(item)])
+            # Counted even where the work was shared, so that equal records give equal results.
+            if pruner := item.job.pruner:
+                item.account.prune_flops = sum(
+                    pruner.picture_flops(self._network.vision, each) for each in item.job.pictures
+                )
         excess = sum(rows.shape[0] for rows in self._recent.values()) - RECENT_ROWS
         while excess > 0:
             excess -= self._recent.popitem(last=False)[1].shape[0]
@@ -61,12 +66,10 @@ class Encoder:
         for key, own in zip(new, features.split([len(own) for own in views]), strict=True):
             picture, item = new[key]
             rows = vision.layout.arrange(picture, vision.projector(own), vision.newline)
-            if isinstance(item.job.pruner, ZooPrune):
-                keep = item.job.pruner.keep
-                rows = zoo_prune.prune(vision, picture, own, rows, keep)
-                item.account.prune_flops += zoo_prune.sensitivity_flops(own, rows.shape[1])
+            if item.job.pruner:
+                rows = item.job.pruner.prune_picture(vision, picture, own, rows)
             self._recent[key] = rows
 
 
 def _keys(item: Item) -> list[Key]:
-    return [(item.job.run, picture.digest) for picture in item.job.pictures]
+    return [(item.job.run, item.job.pruner, picture.digest) for picture in item.job.pictures]

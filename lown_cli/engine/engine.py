@@ -4,19 +4,27 @@ import time
 
 import torch
 
+from lown_cli.decoding.passes import Prediction
 from lown_cli.engine import predictions
+from lown_cli.engine.attention import packing_order
+from lown_cli.engine.divergence import Divergences
 from lown_cli.engine.encoder import Encoder
 from lown_cli.engine.flops import Cost, view_flops
-from lown_cli.engine.forward import open_slot_logits, packing_order
+from lown_cli.engine.forward import open_slot_logits
 from lown_cli.engine.item import Item
 from lown_cli.engine.job import Job
+from lown_cli.engine.kernels import Kernels
 from lown_cli.engine.scheduler import Scheduler
 from lown_cli.engine.span import Span
-from lown_cli.engine.transfer import mark, seconds_between
+from lown_cli.engine.transfer import mark, seconds_between, using
 from lown_cli.engine.tuning import Tuning
 from lown_cli.errors import RecordError
 from lown_cli.models.network import Network
 from lown_cli.models.placement import is_out_of_memory
+from lown_cli.terminal import say
+
+# For each item, a prediction for each of its passes. None stands for logits that were not finite.
+Replies = list[list[Prediction | None]]
 
 
 class Engine:
@@ -24,11 +32,12 @@ class Engine:
         self.network = network
         self.scheduler = Scheduler(network, tuning.batch_size)
         self.encoder = Encoder(network, self.scheduler.row_budget)
+        self.kernels = Kernels(tuning.attention, network.device, network.dtype)
         # What the device really computed, tower included.
         self.executed_flops = 0
         self._cost = Cost.of(network)
         self._suppressed = torch.tensor(suppressed, device=network.device)
-        self._attention = tuning.attention
+        self._divergences = Divergences()
 
     @property
     def is_idle(self) -> bool:
@@ -38,7 +47,7 @@ class Engine:
         return self.scheduler.has_room()
 
     def add(self, job: Job) -> None:
-        item = Item(job, self.network)
+        item = Item(job, self.network.vision.layout, self.scheduler.pool)
         rows, limit = item.longest_pass - job.length, self.network.config.sequence_limit
         if rows > limit:
             raise RecordError(
@@ -48,56 +57,67 @@ class Engine:
             )
         if not self.scheduler.fits_alone(item):
             raise self._too_large(item)
-        self.scheduler.items.append(item)
+        self.scheduler.add(item)
 
     def cancel(self, job: Job) -> None:
         """Takes a job out between rounds, and frees what it holds."""
-        self.scheduler.items[:] = [item for item in self.scheduler.items if item.job is not job]
+        self.scheduler.remove(job)
+        self._divergences.forget(job)
 
     @torch.inference_mode()
     def step(self) -> list[Job]:
         """Runs one round, and returns the jobs that it completed or failed."""
         items = self.scheduler.next_round()
         try:
-            plans, predicted = self._run(items)
+            with using(self.network.device), self.kernels.new_round():
+                replies = self._run(items)
         except (RuntimeError, MemoryError) as error:
-            if not is_out_of_memory(error):
-                raise
+            self._divergences.end_round(succeeded=False)
+            return self._recover(items, error)
+        self._divergences.end_round(succeeded=True)
+        self.scheduler.note_success()
+        finished = []
+        for item, own in zip(items, replies, strict=True):
+            try:
+                if not all(own):
+                    raise self._not_finite()
+                if item.advance(list(filter(None, own))):
+                    finished.append(self._finish(item, None))
+            except RecordError as error:  # This may also come from a user's own rule.
+                finished.append(self._finish(item, error))
+        return finished
+
+    def _recover(self, items: list[Item], error: Exception) -> list[Job]:
+        """Changes what made a round fail. The next step then runs its passes again."""
+        if is_out_of_memory(error):
             self.encoder.forget()
             if self.scheduler.make_smaller(items):
                 return []
             return [self._finish(items[0], self._too_large(items[0]))]
-        self.scheduler.note_success()
-        finished = []
-        for item, spans in zip(items, plans, strict=True):
-            own = [predicted[span] for span in spans if span.slots]
-            if not all(own):
-                finished.append(self._finish(item, self._not_finite()))
-                continue
-            try:
-                if item.advance(spans, list(filter(None, own))):
-                    finished.append(self._finish(item, None))
-            except RecordError as error:  # A user's own rule failed.
-                finished.append(self._finish(item, error))
-        return finished
+        if not self.kernels.round_used_cudnn:
+            raise error
+        self.kernels.may_use_cudnn = False
+        say(f"A round that used cuDNN's attention failed, so going on without it: {error!s:.200}")
+        return []
 
-    def _run(
-        self, items: list[Item]
-    ) -> tuple[list[list[Span]], dict[Span, predictions.Prediction | None]]:
-        device = self.network.device
+    def _run(self, items: list[Item]) -> Replies:
+        device, pool = self.network.device, self.scheduler.pool
         new = [item for item in items if not item.is_started]
         began = mark(device)
         views = self.encoder.encode(new) if new else []
         encoded = mark(device) if new else began
+        pool.grow()
         plans = [item.plan() for item in items]
         spans = sorted((span for plan in plans for span in plan), key=packing_order)
-        logits = open_slot_logits(self.network.backbone, spans, self._attention)
-        reduced = predictions.reduce_logits(logits, spans, self._suppressed)
+        logits = open_slot_logits(self.network.backbone, spans, pool, self.kernels)
+        reduced = predictions.reduce_logits(logits, spans, self._suppressed, self._divergences)
         ended = mark(device)
         predicted = predictions.fetch(reduced, spans)
+        if self.kernels.round_used_cudnn and not all(predicted.values()):
+            raise RuntimeError("its logits were not finite.")
         self._charge_encoding(new, views, seconds_between(began, encoded))
         self._charge_passes(items, plans, seconds_between(encoded, ended))
-        return plans, predicted
+        return [[predicted[span] for span in plan if span.slots] for plan in plans]
 
     def _charge_encoding(self, items: list[Item], views: list[int], seconds: float) -> None:
         self.executed_flops += sum(views) * view_flops(self.network)
@@ -123,7 +143,7 @@ class Engine:
                     item.account.flops += flops
 
     def _finish(self, item: Item, error: RecordError | None) -> Job:
-        self.scheduler.items.remove(item)
+        self.cancel(item.job)
         item.account.latency_seconds = time.perf_counter() - item.entered
         item.job.error = error
         return item.job
@@ -132,7 +152,8 @@ class Engine:
         return RecordError(
             "out of memory",
             f"A pass of {item.longest_pass:,} rows does not fit in the memory of "
-            f"{self.network.device}, even alone. Use fewer frames or images, or no --cache.",
+            f"{self.network.device}, even alone. Use fewer frames, tiles or images, or "
+            "neither --cache nor --max-looks.",
         )
 
     def _not_finite(self) -> RecordError:

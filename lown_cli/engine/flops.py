@@ -15,9 +15,7 @@ class Cost:
     @classmethod
     def of(cls, network: Network) -> "Cost":
         config = network.config
-        return cls(
-            config.layers, config.width, config.mlp_width, network.backbone.head.out_features
-        )
+        return cls(config.layers, config.width, config.mlp_width, network.backbone.vocabulary)
 
     def reported(self, rows: int, keys: int, slots: int) -> int:
         """The paper's figure: every layer on every row, and the head on `slots` rows."""

@@ -6,19 +6,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lown_cli.engine import kernels
 from lown_cli.engine.attention import PackedAttention
+from lown_cli.engine.kernels import Kernels
+from lown_cli.engine.pool import KeyValuePool
 from lown_cli.engine.span import Span
 from lown_cli.engine.transfer import to_device
 from lown_cli.models.backbone import Backbone
 
 
-def packing_order(span: Span) -> tuple[bool, int, int]:
-    """Spans with no store first, and spans of one shape side by side."""
-    return span.store is not None, span.rows, len(span.slots)
-
-
-def open_slot_logits(backbone: Backbone, spans: Sequence[Span], kernel: str) -> Tensor:
+def open_slot_logits(
+    backbone: Backbone, spans: Sequence[Span], pool: KeyValuePool, kernels: Kernels
+) -> Tensor:
     """Logits for the open slots of each span in turn. `spans` are in packing order."""
     tokens: list[int] = []
     outputs: list[int] = []
@@ -37,6 +35,5 @@ def open_slot_logits(backbone: Backbone, spans: Sequence[Span], kernel: str) -> 
     parts = []
     for span, embedded in zip(spans, backbone.embedding(token_ids).split(answer_rows), strict=True):
         parts += [span.prompt.rows, embedded] if span.start == 0 else [embedded]
-    attend = PackedAttention(spans, output_rows, len(backbone.blocks), kernel)
-    with kernels.without_cudnn():
-        return backbone.head(backbone(torch.cat(parts), row_positions, attend, output_rows))
+    attend = PackedAttention(spans, output_rows, len(backbone.blocks), pool, kernels)
+    return backbone.head(backbone(torch.cat(parts), row_positions, attend, output_rows))

@@ -1,4 +1,4 @@
-"""One item in flight: its prompt rows, caches and accounts, and the passes that it waits for."""
+"""One job in flight: its prompt's rows, its places in the pool, and the passes it waits for."""
 
 import time
 from collections.abc import Sequence
@@ -9,33 +9,33 @@ import torch
 from torch import Tensor
 
 from lown_cli.decoding.passes import Pass, Prediction
-from lown_cli.engine.caches.store import Store
 from lown_cli.engine.job import Job
-from lown_cli.engine.pruning import RedVtp, redvtp
+from lown_cli.engine.planner import Planner
+from lown_cli.engine.pool import KeyValuePool
+from lown_cli.engine.pruning.pruner import Watcher
 from lown_cli.engine.span import Prompt, Span
 from lown_cli.engine.transfer import to_device
-from lown_cli.models.network import Network
+from lown_cli.models.layout import Layout
 
 
 class Item:
-    def __init__(self, job: Job, network: Network) -> None:
-        self.job = job
+    def __init__(self, job: Job, layout: Layout, pool: KeyValuePool) -> None:
+        self.job, self.account = job, job.account
         self.entered = time.perf_counter()
         self.requests: tuple[Pass, ...] = next(job.decoder)
         self.text_rows = sum(map(len, job.prompt))
-        visual = sum(map(network.vision.layout.count_rows, job.pictures))
-        self.account = job.account
+        visual = sum(map(layout.count_rows, job.pictures))
         self.account.visual_tokens = self.account.kept_visual_tokens = visual
         self.longest_pass = self.text_rows + visual + job.length
-        self.bytes = self._bytes_held(network)
-        # Set when it runs out of memory beside other items: it then waits for them to finish.
-        self.needs_whole_device = False
-        self._prompts: dict[bool, Prompt] = {}  # this and the caches are keyed by Pass.full
-        self._caches = {full: _cache_for(job, network) for full in (True, False)}
+        self._pool, self._planner = pool, Planner(job.cache, job.max_looks)
+        self._watcher = job.pruner.new_watcher() if job.pruner else Watcher()
+        # FULL and TEXT-ONLY passes each have their own, so these two are keyed by Pass.full.
+        self._prompts: dict[bool, Prompt] = {}
+        self._regions: dict[bool, range] = {}
+        self._filled: set[bool] = set()  # the regions that a finished round has written to
         self._is_visual = np.zeros(0, bool)
-        self._awaits_redvtp = isinstance(job.pruner, RedVtp)
-        self._scored: Span | None = None
-        self._compared: Span | None = None
+        # Rows are dropped when the next round starts, where running out of memory can be survived.
+        self._rows_to_keep: np.ndarray | None = None
         self.waiting_rows = self._count_waiting_rows()
 
     @property
@@ -49,38 +49,54 @@ class Item:
         is_visual = np.repeat(np.arange(len(parts)) % 2 == 1, [part.shape[0] for part in parts])
         self._set_prompts(torch.cat(parts), text, is_visual)
 
+    def reserve(self, *, insist: bool) -> bool:
+        """Finds room in the pool for what the waiting passes will store. False if there is none."""
+        for request in self.requests:
+            if self._planner.stores(request) and request.full not in self._regions:
+                rows = self._prompt_rows(request) + self.job.length
+                if not (region := self._pool.reserve(rows, insist=insist)):
+                    return False
+                self._regions[request.full] = region
+        return True
+
+    def release(self, *, unused_only: bool = False) -> None:
+        for full in list(self._regions):
+            if not (unused_only and full in self._filled):
+                self._pool.release(self._regions.pop(full))
+                self._filled.discard(full)
+
     def plan(self) -> list[Span]:
+        if self._rows_to_keep is not None:
+            self._drop_rows(self._rows_to_keep)
+            self._rows_to_keep = None
         spans = []
         for request in self.requests:
-            spans += self._caches[request.full].plan(request, self._prompts[request.full])
-            last = spans[-1]
-            if self._awaits_redvtp and request.full and not request.is_probe:
-                shape = len(request.tokens), last.stop
-                last.attention = last.prompt.rows.new_zeros(shape, dtype=torch.float32)
-            if request.wants_divergence:
-                last.previous_logits = self._previous_logits(request)
+            prompt = self._prompts[request.full]
+            place = self._regions[request.full].start if self._planner.stores(request) else None
+            for rows in self._planner.rows_to_compute(request, self._prompt_rows(request)):
+                spans.append(Span(self.job, request, prompt, rows.start, rows.stop, place))
+            spans[-1].watch = self._watcher.watch(request)
         return spans
 
-    def advance(self, spans: Sequence[Span], predictions: Sequence[Prediction]) -> bool:
+    def advance(self, predictions: Sequence[Prediction]) -> bool:
         """Hands the round's predictions to the decoder. True if the answer is complete."""
-        for span in spans:
-            self._caches[span.request.full].note_done(span)
-            self.account.looks += (
-                span.request.full and span.start == 0 and not span.request.is_probe
-            )
-            if span.attention is not None:
-                self._scored, self._awaits_redvtp = span, False
-            if span.logits is not None:
-                self._compared = span
         for request in self.requests:
+            self._planner.note_done(request, self._prompt_rows(request))
             self.account.full_passes += request.full and not request.is_probe
             self.account.text_only_passes += not request.full and not request.is_probe
+        self.account.looks = self._planner.looks
+        self._filled = set(self._regions)
         try:
             self.requests = self.job.decoder.send(tuple(predictions))
         except StopIteration:
             return True
-        if self._scored and self._scored.request.tokens != self.requests[0].tokens:
-            self._prune_by_attention(self._scored)
+        kept = self._watcher.rows_to_keep(self.requests[0], self._is_visual)
+        if kept is not None and not kept.all():
+            self._rows_to_keep = np.flatnonzero(kept)
+            self.account.kept_visual_tokens = len(self._rows_to_keep) - self.text_rows
+            if self._planner.may_look:
+                self._planner.discard_caches()
+                self.release()
         self.waiting_rows = self._count_waiting_rows()
         return False
 
@@ -92,54 +108,25 @@ class Item:
         self._is_visual = is_visual
         self.account.kept_visual_tokens = len(is_visual) - self.text_rows
 
-    def _prune_by_attention(self, scored: Span) -> None:
-        assert scored.attention is not None
-        self._scored = None
-        pairs = zip(scored.request.tokens, self.requests[0].tokens, strict=True)
-        still_masked = [slot for slot, (before, now) in enumerate(pairs) if before == now]
-        assert self.job.pruner
-        keep = self.job.pruner.keep
-        kept = redvtp.rows_to_keep(scored.attention, still_masked, self._is_visual, keep)
-        if not kept.all():
-            rows = self._prompts[True].rows[np.flatnonzero(kept)]
+    def _drop_rows(self, kept: np.ndarray) -> None:
+        full = self._prompts[True]
+        rows = full.rows[to_device(kept, full.rows.device)]
+        if self._planner.may_look:
             self._set_prompts(rows, self._prompts[False].rows, self._is_visual[kept])
-            for cache in self._caches.values():
-                cache.discard()
+            return
+        # With no look left to compute them again, the stored keys are pruned instead. Their
+        # positions are part of them, so nothing is renumbered.
+        with_answer = np.concatenate([kept, np.arange(len(self._is_visual), len(full.positions))])
+        self._pool.keep_rows(self._regions[True], with_answer)
+        self._prompts[True] = Prompt(rows, full.positions[with_answer])
+        self._is_visual = self._is_visual[kept]
 
-    def _previous_logits(self, request: Pass) -> Tensor | None:
-        previous = self._compared
-        if not previous or previous.request.block_start != request.block_start:
-            return None
-        assert previous.logits is not None
-        rows = np.searchsorted(previous.slots, request.slots)
-        return previous.logits[to_device(rows, previous.logits.device)]
+    def _prompt_rows(self, request: Pass) -> int:
+        return self.text_rows + request.full * self.account.kept_visual_tokens
 
     def _count_waiting_rows(self) -> int:
         return sum(
-            stop - start
+            len(rows)
             for request in self.requests
-            for start, stop in self._caches[request.full].extents(
-                request, self.text_rows + request.full * self.account.kept_visual_tokens
-            )
+            for rows in self._planner.rows_to_compute(request, self._prompt_rows(request))
         )
-
-    def _bytes_held(self, network: Network) -> int:
-        """What the item keeps on the device between rounds."""
-        job, config = self.job, network.config
-        values = self.longest_pass * config.width
-        if job.cache.name != "none":
-            both_passes = self.longest_pass + self.text_rows + job.length
-            values += both_passes * 2 * config.layers * config.width
-        if self.requests[0].wants_divergence:
-            values += 3 * len(self.requests[0].slots) * network.backbone.head.out_features
-        return values * network.dtype.itemsize
-
-
-def _cache_for(job: Job, network: Network) -> Store:
-    config = network.config
-
-    def allocate(rows: int) -> Tensor:
-        shape = config.layers, 2, rows, config.heads, config.width // config.heads
-        return torch.empty(shape, device=network.device, dtype=network.dtype)
-
-    return Store(job.cache.name, getattr(job.cache, "refresh", 1), allocate)

@@ -33,7 +33,7 @@ class Job:
     cache: Cache = field(default_factory=Cache)
     pruner: Pruner | None = None
     max_looks: int | None = None
-    # Only jobs of one run share tower runs: their pruning is the same, and their times compare.
+    # Jobs of different runs share no tower runs, so that the runs' times can be compared.
     run: int = 0
     # The engine fills these in.
     account: Account = field(default_factory=Account)

@@ -1,6 +1,7 @@
-"""Attention with no mask, by the fastest means for each device and size."""
+"""Attention, by the fastest means for each device and size."""
 
 import math
+from collections import Counter
 from contextlib import AbstractContextManager
 
 import torch
@@ -8,27 +9,71 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-_ANY_SHAPE = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
-LONG_QUERIES = 1024
-_CPU_CHUNK_QUERIES = 1024
+from lown_cli.models import cpu
+
+_NOT_CUDNN = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+LONG_PASS = 1024
+# cuDNN builds a plan for each exact shape, which costs about what it saves in four passes. It never
+# frees one, so their number is limited too.
+PASSES_TO_REPAY = 4
+MOST_PLANS = 512
+_CPU_CHUNK_QUERIES = 512
 
 
-def without_cudnn() -> AbstractContextManager[None]:
-    """cuDNN plans anew for each shape, which only a long pass can repay."""
-    return sdpa_kernel(_ANY_SHAPE)
+class Kernels:
+    """An engine's choice of attention kernels. `name` is the value of `--attention`."""
+
+    def __init__(self, name: str, device: torch.device, dtype: torch.dtype) -> None:
+        self.name = name
+        # On a GPU a call costs more than a copy does, and on a CPU it is the other way round.
+        self.batches_cached_spans = device.type == "cuda"
+        is_half_on_gpu = device.type == "cuda" and dtype != torch.float32
+        self.may_use_cudnn = is_half_on_gpu and name in ("auto", "cudnn")
+        self.round_used_cudnn = False
+        self._seen: Counter[tuple[int, int]] = Counter()
+        self._planned: set[tuple[int, int]] = set()
+
+    def new_round(self) -> AbstractContextManager[None]:
+        """Within it, attention uses cuDNN only where `backends_for` allows."""
+        self.round_used_cudnn = False
+        return sdpa_kernel(_NOT_CUDNN)
+
+    def backends_for(self, passes: int, rows: int) -> list[SDPBackend] | None:
+        """Asked once a round for each batch of whole passes. None keeps cuDNN out."""
+        if not self.may_use_cudnn or rows < LONG_PASS:
+            return None
+        shape = passes, rows
+        self._seen[shape] += passes
+        has_recurred = self.name == "cudnn" or self._seen[shape] > PASSES_TO_REPAY
+        if has_recurred and len(self._planned) < MOST_PLANS:
+            self._planned.add(shape)
+        if shape not in self._planned:
+            return None
+        self.round_used_cudnn = True
+        # Not by `set_priority`, which when nested changes torch's order for the whole process.
+        return [SDPBackend.CUDNN_ATTENTION, *(_NOT_CUDNN if self.name == "auto" else ())]
 
 
-def attend(q: Tensor, k: Tensor, v: Tensor, kernel: str) -> Tensor:
+def attend(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    backends: list[SDPBackend] | None = None,
+    mask: Tensor | None = None,
+) -> Tensor:
     """From passes x rows x heads x head width to (passes x rows) x width."""
-    is_long = q.shape[1] >= LONG_QUERIES
     q, k, v = q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2)
-    if q.is_cpu and q.dtype == torch.bfloat16 and k.shape[2] >= LONG_QUERIES // 2:
+    if q.is_cpu and q.dtype == torch.bfloat16 and not cpu.has_units_for(q.dtype):
+        wide_mask = None if mask is None else mask.float()
+        attended = F.scaled_dot_product_attention(q.float(), k.float(), v.float(), wide_mask)
+        attended = attended.to(q.dtype)
+    elif q.is_cpu and q.dtype == torch.bfloat16 and k.shape[2] >= LONG_PASS // 2 and mask is None:
         attended = _head_by_head(q, k, v)
-    elif is_long and kernel in ("auto", "cudnn"):
-        with sdpa_kernel([SDPBackend.CUDNN_ATTENTION, *_ANY_SHAPE], set_priority=kernel == "cudnn"):
-            attended = F.scaled_dot_product_attention(q, k, v)
+    elif backends:
+        with sdpa_kernel(backends):
+            attended = F.scaled_dot_product_attention(q, k, v, mask)
     else:
-        attended = F.scaled_dot_product_attention(q, k, v)
+        attended = F.scaled_dot_product_attention(q, k, v, mask)
     return attended.transpose(1, 2).reshape(-1, q.shape[1] * q.shape[3])
 
 

@@ -8,17 +8,20 @@ import torch
 from torch import Tensor
 
 from lown_cli.decoding.passes import Prediction
+from lown_cli.engine.divergence import Divergences
 from lown_cli.engine.span import Span
 from lown_cli.engine.transfer import to_device
 
-_SOFTMAX_ROWS = 256
+SOFTMAX_ROWS = 256
 
 
-def reduce_logits(logits: Tensor, spans: Sequence[Span], suppressed: Tensor) -> Tensor:
+def reduce_logits(
+    logits: Tensor, spans: Sequence[Span], suppressed: Tensor, divergences: Divergences
+) -> Tensor:
     """A column for each open slot: its token, confidence and divergence, then any candidates'
     probabilities. Confidence is NaN if a logit is not finite.
     """
-    lowest, highest = logits.aminmax(dim=1)
+    lowest, highest = logits.amin(dim=1), logits.amax(dim=1)  # On a CPU, aminmax is far slower.
     logits.index_fill_(1, suppressed, -math.inf)
     tokens, confidence = _best(logits, spans)
     confidence = confidence.where(lowest.isfinite() & highest.isfinite(), math.nan)
@@ -27,10 +30,7 @@ def reduce_logits(logits: Tensor, spans: Sequence[Span], suppressed: Tensor) -> 
     for span in spans:
         own = slice(first, first := first + len(span.slots))
         if span.slots and span.request.wants_divergence:
-            span.logits = logits[own].clone()
-            if span.previous_logits is not None:
-                now, before = _probabilities(span.logits), _probabilities(span.previous_logits)
-                divergence[own] = (now * ((now + 1e-12).log() - (before + 1e-12).log())).sum(1)
+            divergence[own] = divergences.measure(span, logits[own])
     reduced = torch.stack([tokens.double(), confidence, divergence])
     if any(span.request.candidates for span in spans):
         return torch.cat([reduced, _among_candidates(logits, spans).T])
@@ -44,10 +44,10 @@ def _best(logits: Tensor, spans: Sequence[Span]) -> tuple[Tensor, Tensor]:
     # All passes of an engine bar the same tokens.
     tokens = next((np.array(bar.tokens) for bar, _ in barred if bar), None)
     best = []
-    for first in range(0, len(logits), _SOFTMAX_ROWS):
-        probabilities = _probabilities(logits[first : first + _SOFTMAX_ROWS])
+    for first in range(0, len(logits), SOFTMAX_ROWS):
+        probabilities = _probabilities(logits[first : first + SOFTMAX_ROWS])
         if tokens is not None:
-            rows = np.flatnonzero(is_barred[first : first + _SOFTMAX_ROWS])
+            rows = np.flatnonzero(is_barred[first : first + SOFTMAX_ROWS])
             places = (rows[:, None] * logits.shape[1] + tokens).ravel()
             probabilities.view(-1).index_fill_(0, to_device(places, logits.device), -1)
         best.append(probabilities.max(dim=1))

@@ -6,6 +6,8 @@ import numpy as np
 from torch import Tensor
 
 from lown_cli.decoding.passes import Pass
+from lown_cli.engine.job import Job
+from lown_cli.engine.pruning.pruner import Watch
 
 
 @dataclass(frozen=True)
@@ -20,20 +22,24 @@ class Prompt:
 class Span:
     """Rows `start` to `stop` of a pass. They attend to all of its rows before `stop`."""
 
+    job: Job
     request: Pass
     prompt: Prompt
     start: int
     stop: int
-    # Cached keys and values: layers x 2 x rows x heads x head width. The span writes its own rows.
-    store: Tensor | None = None
-    # For RedVTP, answer rows x keys: attention is summed into it, over layers and heads.
-    attention: Tensor | None = None
-    # For KLASS: the logits of this span's slots in the previous pass, and then in this one.
-    previous_logits: Tensor | None = None
-    logits: Tensor | None = None
+    # Where the pass's row 0 is in the pool, if its keys and values are stored. The span writes its
+    # own rows there, and reads those before `start`.
+    place: int | None = None
+    watch: Watch | None = None
 
     def __post_init__(self) -> None:
         self.answer_start = self.prompt.rows.shape[0]
         self.rows = self.stop - self.start
         # A span that only fills a cache ends with the prompt, and predicts nothing.
         self.slots = self.request.slots if self.stop > self.answer_start else ()
+
+    @property
+    def stored_rows(self) -> range:
+        """The rows of the pool that it attends to."""
+        assert self.place is not None
+        return range(self.place, self.place + self.stop)

@@ -1,12 +1,18 @@
 """Moving data to the device, and timing it, without making the host wait."""
 
 import time
+from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 import torch
 from torch import Tensor
 
 Mark = float | torch.cuda.Event
+
+
+def using(device: torch.device) -> AbstractContextManager[object]:
+    """Makes a card this thread's current one, which is the card that torch picks kernels for."""
+    return torch.cuda.device(device) if device.type == "cuda" else nullcontext()
 
 
 def to_device(values: np.ndarray, device: torch.device) -> Tensor:

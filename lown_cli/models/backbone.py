@@ -49,7 +49,7 @@ def _rotate(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
 class Backbone(nn.Module):
     def __init__(self, config: Config, embedding_rows: int, head_rows: int) -> None:
         super().__init__()
-        self.config = config
+        self.config, self.vocabulary = config, head_rows
         self.embedding = nn.Embedding(embedding_rows, config.width)
         self.blocks = nn.ModuleList(Block(config) for _ in range(config.layers))
         self.norm = nn.RMSNorm(config.width, config.norm_eps)

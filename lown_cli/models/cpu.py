@@ -31,6 +31,14 @@ class PackedLinear(nn.Module):
         return product[:count].unflatten(0, x.shape[:-1])
 
 
+def has_units_for(dtype: torch.dtype) -> bool:
+    """False where an x86 CPU only imitates the dtype, many times slower than float32."""
+    features = torch.cpu.get_capabilities()
+    if dtype == torch.float32 or features["architecture"] != "x86_64":
+        return True
+    return dtype == torch.bfloat16 and any(map(features.get, ("avx512_bf16", "amx_bf16")))
+
+
 def can_pack(device: torch.device, dtype: torch.dtype) -> bool:
     capability = torch.backends.cpu.get_cpu_capability()
     if device.type != "cpu" or not (torch.backends.mkldnn.is_available() and "AVX" in capability):

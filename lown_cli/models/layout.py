@@ -25,6 +25,15 @@ class Layout:
         rows, columns = self._shrunk(*self._unpadded(picture))
         return side * side + rows * (columns + 1)
 
+    def count_fixed_rows(self, picture: Picture) -> int:
+        """The rows that a pruner may keep beyond its share: newlines, and one for each view."""
+        views = len(picture.pixels)
+        if picture.kind == "square":
+            return views
+        if picture.kind == "frames":
+            return views + views * self._side_after_pooling(picture)
+        return views + self._shrunk(*self._unpadded(picture))[0]
+
     def arrange(
         self, picture: Picture, features: Tensor, newline: Tensor, resize: str = "bilinear"
     ) -> Tensor:

@@ -65,7 +65,8 @@ def run_passes(engine, settings, prompt, pictures, requests):
         for request in requests:
             seen.extend((yield (request,)))
 
-    engine.add(Job(prompt, pictures, decoder(), settings.length, settings.cache, settings.prune))
+    methods = settings.cache, settings.prune, settings.max_looks
+    engine.add(Job(prompt, pictures, decoder(), settings.length, *methods))
     while not (finished := engine.step()):
         pass
     assert finished[0].error is None

@@ -113,6 +113,51 @@ def test_redvtp_keeps_what_the_masked_slots_attend_to(network, visual, run):
     assert_predicts(predictions[2], network, dense.forward(network, text_only, renumbered)[0])
 
 
+def frozen_part(stores, rows):
+    return [(k[:, rows], v[:, rows]) for k, v in stores]
+
+
+@pytest.mark.parametrize("looks", [1, 2])
+def test_full_passes_after_the_last_look_read_its_prompt(network, visual, run, looks):
+    requests = [request(0), request(1), request(0, block_start=2), request(1, block_start=2)]
+    probe = request(1, block_start=2, is_probe=True)
+    predictions, account = run([*requests, probe], max_looks=looks)
+    frozen = None
+    for index, answer in enumerate(ANSWERS):
+        hidden, _, stores = dense.forward(network, rows_of(network, visual, answer), frozen=frozen)
+        assert_predicts(predictions[index], network, hidden)
+        if index + 1 == looks:
+            frozen = frozen_part(stores, slice(-4))
+    fresh = dense.forward(network, rows_of(network, visual, ANSWERS[3]))[0]
+    assert_predicts(predictions[4], network, fresh)
+    assert (account.looks, account.full_passes) == (looks, 4)
+
+
+def test_with_no_look_left_a_new_block_rebuilds_only_the_answers_cache(network, visual, run):
+    requests = [request(0), request(0, block_start=2), request(1, block_start=2)]
+    predictions, account = run(requests, cache="fast-dllm", max_looks=1)
+    frozen = None
+    for prediction, answer, kept in zip(predictions, (0, 2, 3), (-4, -2, -2), strict=True):
+        rows = rows_of(network, visual, ANSWERS[answer])
+        hidden, _, stores = dense.forward(network, rows, frozen=frozen)
+        assert_predicts(prediction, network, hidden)
+        frozen = frozen_part(stores, slice(kept))
+    assert account.looks == 1
+
+
+def test_with_no_look_left_redvtp_prunes_the_stored_keys(network, visual, run):
+    predictions, account = run([request(0), request(1)], prune="redvtp", keep=0.25, max_looks=1)
+    _, attentions, stores = dense.forward(network, rows_of(network, visual, ANSWERS[0]))
+    end = 3 + len(visual)
+    scores = torch.stack(attentions)[:, :, [-4, -2, -1], 3:end].mean((0, 1, 2))
+    best = scores.topk(len(visual) // 4).indices.sort().values
+    kept = [0, 1, 2, *(best + 3).tolist(), *range(end, end + 6)]
+    rows = rows_of(network, visual, ANSWERS[1])[kept]
+    hidden = dense.forward(network, rows, kept, frozen_part(stores, kept[:-4]))[0]
+    assert_predicts(predictions[1], network, hidden)
+    assert (account.looks, account.kept_visual_tokens) == (1, len(best))
+
+
 def test_divergence_is_from_the_previous_pass(network, visual, run):
     (first, second), _ = run([request(step, wants_divergence=True) for step in (0, 1)])
     before, now = (
@@ -147,8 +192,8 @@ def test_zoo_prune_keeps_a_share_of_each_tile_and_every_newline(network, run):
 
 def test_bfloat16_attention_head_by_head_matches_the_fused_kernel():
     q, k, v = torch.randn(3, 2, 1100, 3, 16, generator=torch.Generator().manual_seed(0)).bfloat16()
-    expected = kernels.attend(q.float(), k.float(), v.float(), "auto")
-    torch.testing.assert_close(kernels.attend(q, k, v, "auto").float(), expected, atol=0.02, rtol=0)
+    expected = kernels.attend(q.float(), k.float(), v.float())
+    torch.testing.assert_close(kernels.attend(q, k, v).float(), expected, atol=0.02, rtol=0)
 
 
 @pytest.mark.skipif(not can_use_fp8(torch.device("cpu")), reason="no FP8 on the CPU in this torch")

@@ -15,6 +15,7 @@ METHODS = [
     {"decoder": "random", "prune": "zoo-prune"},
     {"decoder": "routing-only", "cache": "prefix", "prune": "redvtp"},
     {"cache": "fast-dllm", "refresh": 4, "factor": 1, "prune": "redvtp"},
+    {"decoder": "periodic", "period": 2, "max_looks": 1, "prune": "redvtp"},
 ]
 
 
@@ -38,6 +39,7 @@ def test_settings_that_do_nothing_change_nothing(answers):
     assert answers(prune="zoo-prune", keep=1) == plain
     assert answers(cache="fast-dllm", refresh=1) == plain
     assert answers(probe="audit") == plain
+    assert answers(max_looks=1000) == plain
 
 
 def test_a_period_of_one_is_the_baseline(answers):

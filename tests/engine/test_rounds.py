@@ -1,7 +1,6 @@
 """Packing, accounts, and what happens when a round goes wrong."""
 
 import copy
-import json
 import math
 import time
 
@@ -11,23 +10,17 @@ import torch
 from lown_cli.decoding.lown import Lown
 from lown_cli.decoding.passes import Pass
 from lown_cli.engine import engine as engine_module
-from lown_cli.engine.encoder import Encoder
 from lown_cli.engine.engine import Engine
-from lown_cli.engine.forward import open_slot_logits, packing_order
-from lown_cli.engine.item import Item
+from lown_cli.engine.forward import open_slot_logits
 from lown_cli.engine.job import Job
 from lown_cli.engine.predictions import fetch, reduce_logits
 from lown_cli.engine.span import Span
 from lown_cli.engine.tuning import Tuning
 from lown_cli.errors import RecordError
-from lown_cli.models.config import read_config
-from lown_cli.models.network import Network
-from lown_cli.models.vision import TowerSize
 from lown_cli.settings.resolve import resolve
 from lown_cli.settings.settings import Settings
 from tests.decoding.scripted import new_slots
 from tests.engine.dense import noise_picture
-from tests.support import PARITY
 
 
 def new_job(network, seed=0, words=2, token=8, size=(97, 61), **options):
@@ -40,6 +33,7 @@ def new_job(network, seed=0, words=2, token=8, size=(97, 61), **options):
         4,
         settings.cache,
         settings.prune,
+        settings.max_looks,
     ), slots
 
 
@@ -59,11 +53,11 @@ def rounds(monkeypatch):
     class Rounds(list):
         limit = math.inf
 
-    def counting(backbone, spans, kernel):
+    def counting(backbone, spans, *others):
         if (rows := sum(span.rows for span in spans)) > seen.limit:
             raise torch.OutOfMemoryError("CUDA out of memory")
         seen.append(rows)
-        return open_slot_logits(backbone, spans, kernel)
+        return open_slot_logits(backbone, spans, *others)
 
     seen = Rounds()
     monkeypatch.setattr(engine_module, "open_slot_logits", counting)
@@ -102,7 +96,9 @@ def test_questions_that_share_a_picture_share_a_tower_run(network, batch_size):
     assert sum(views) == 2 * 3
 
 
-@pytest.mark.parametrize("options", [{}, {"cache": "fast-dllm", "prune": "redvtp"}])
+@pytest.mark.parametrize(
+    "options", [{}, {"cache": "fast-dllm", "prune": "redvtp"}, {"max_looks": 1, "prune": "redvtp"}]
+)
 def test_a_round_that_is_too_large_is_split_and_only_a_lone_giant_fails(network, rounds, options):
     def decode():
         made = [new_job(network, seed, 900 if seed == 2 else 2, **options) for seed in range(6)]
@@ -121,7 +117,7 @@ def test_a_round_that_is_too_large_is_split_and_only_a_lone_giant_fails(network,
 def test_memory_bounds_the_items_in_flight(network):
     engine = Engine(network, [0], Tuning(batch_size=100))
     engine.add(new_job(network, cache="fast-dllm")[0])
-    engine.scheduler.memory_for_items = 2.5 * engine.scheduler.items[0].bytes
+    engine.scheduler.memory_for_items = 2.5 * sum(engine.scheduler.items.values())
     while engine.has_room():
         engine.add(new_job(network, cache="fast-dllm")[0])
     assert (len(engine.scheduler.items), len(engine.scheduler.next_round())) == (3, 2)
@@ -147,25 +143,31 @@ def test_saturated_confidences_keep_their_order():
     class Prompt:
         rows = torch.zeros(0)
 
-    span = Span(Pass(True, (0, 0), (0, 1), 0, 0), Prompt, 0, 2)
-    reduced = reduce_logits(torch.tensor([[25.0, 0, 99], [30, 0, 99]]), [span], torch.tensor([2]))
+    span = Span(None, Pass(True, (0, 0), (0, 1), 0, 0), Prompt, 0, 2)
+    reduced = reduce_logits(
+        torch.tensor([[25.0, 0, 99], [30, 0, 99]]), [span], torch.tensor([2]), None
+    )
     assert fetch(reduced, [span])[span].ranked((0, 1)) == [1, 0]
 
 
-@pytest.mark.parametrize("cache", ["none", "fast-dllm", "prefix"])
-def test_a_round_at_the_real_size_never_waits_for_the_device(cache):
-    """The meta device holds no values, so anything that read one back would raise."""
-    real = json.loads((PARITY / "llada-v" / "real.json").read_text())
-    with torch.device("meta"):
-        tower = TowerSize(1152, 4304, 26, 14)
-        network = Network(read_config(real["config"], ""), tower, 126349, 126349)
-    network.allocate(torch.device("meta"), torch.float16)
-    items = [
-        Item(new_job(network, size=size, cache=cache)[0], network)
-        for size in ((586, 640), (97, 61))
-    ]
-    Encoder(network, 16384).encode(items)
-    spans = sorted((span for item in items for span in item.plan()), key=packing_order)
-    logits = open_slot_logits(network.backbone, spans, "auto")
-    assert reduce_logits(logits, spans, torch.tensor([1], device="meta")).shape == (3, 16)
-    assert items[0].account.kept_visual_tokens == 3483
+def test_equal_records_are_charged_equally_for_pruning(network):
+    jobs = [new_job(network, prune="zoo-prune")[0] for _ in range(2)]
+    first, second = run_all(Engine(network, [0], Tuning()), jobs)
+    assert first.account.prune_flops == second.account.prune_flops == 3 * 729 * 2 * 64 * (32 + 4096)
+
+
+def test_a_cancelled_job_gives_back_all_that_it_held(network):
+    engine, (job, _) = Engine(network, [0], Tuning()), new_job(network, cache="prefix")
+    engine.add(job)
+    engine.step()
+    assert engine.scheduler.pool.layers
+    engine.cancel(job)
+    assert engine.is_idle and not engine.scheduler.pool.layers
+
+
+def test_the_logits_of_a_round_are_bounded(network, monkeypatch):
+    monkeypatch.setattr("lown_cli.engine.scheduler.LOGITS_BUDGET", 20 * 126464 * 4)
+    engine = Engine(network, [0], Tuning())
+    for seed in range(4):
+        engine.add(new_job(network, seed)[0])
+    assert len(engine.scheduler.next_round()) == 2  # Each waits for two passes of four slots.

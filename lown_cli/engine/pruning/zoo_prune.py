@@ -1,46 +1,72 @@
 """ZOO-Prune: keep the visual rows that the projector is most sensitive to, and that differ most."""
 
-import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-import numpy as np
-import torch
-import torch.nn.functional as F
-from torch import Tensor
+from lown_cli.engine.pruning.pruner import Pruner
+from lown_cli.options import option
 
-from lown_cli.models.views import Picture
-from lown_cli.models.vision import Vision
+if TYPE_CHECKING:
+    from numpy import ndarray
+    from torch import Tensor
+
+    from lown_cli.models.views import Picture
+    from lown_cli.models.vision import Vision
 
 DIRECTIONS = 64
 STEP = 0.01
 CHUNK_VALUES = 2**24
 
 
-def prune(vision: Vision, picture: Picture, features: Tensor, rows: Tensor, keep: float) -> Tensor:
-    """The kept `rows` of a picture whose views the tower turned into `features`."""
-    scores = sensitivity(vision, features.flatten(0, 1)).view(*features.shape[:2], 1)
-    views = torch.arange(len(features), device=features.device).float()
-    newline = scores.new_full((1,), -1.0)
-    layout = vision.layout
-    row_scores = layout.arrange(picture, scores, newline).flatten().cpu().numpy()
-    row_views = layout.arrange(picture, views[:, None, None].expand_as(scores), newline, "nearest")
-    labels = row_views.flatten().round().cpu().numpy()
-    kept = labels < 0  # Newline rows always stay.
-    for view in np.unique(labels[~kept]):
-        members = np.flatnonzero(labels == view)
-        unit = F.normalize(rows[members].float(), dim=1)
-        distance = (1 - unit @ unit.T).cpu().numpy()
-        count = max(1, math.floor(keep * len(members)))
-        kept[members[select(row_scores[members], distance, count)]] = True
-    return rows[np.flatnonzero(kept)]
+@dataclass(frozen=True)
+class ZooPrune(Pruner):
+    """Before any pass, keep the visual rows that are most sensitive and most unlike each other."""
+
+    name = "zoo-prune"
+    keep: float = option(1 / 3, "The share of visual rows kept.", low=0.001, high=1)
+
+    def prune_picture(
+        self, vision: "Vision", picture: "Picture", features: "Tensor", rows: "Tensor"
+    ) -> "Tensor":
+        import numpy as np
+        import torch.nn.functional as F
+
+        scores = sensitivity(vision, features.flatten(0, 1)).view(*features.shape[:2], 1).cpu()
+        # The layout that places the features also places their scores, and their views' numbers.
+        arrange, newline = vision.layout.arrange, scores.new_full((1,), -1.0)
+        views = scores.new_tensor(range(len(scores)))[:, None, None].expand_as(scores)
+        row_scores = arrange(picture, scores, newline).flatten().numpy()
+        row_views = arrange(picture, views, newline, "nearest").flatten().round().numpy()
+        kept = row_views < 0  # Newline rows always stay.
+        for view in np.unique(row_views[~kept]):
+            members = np.flatnonzero(row_views == view)
+            unit = F.normalize(rows[members].float(), dim=1)
+            distance = (1 - unit @ unit.T).cpu().numpy()
+            kept[members[select(row_scores[members], distance, self.share_of(len(members)))]] = True
+        return rows[np.flatnonzero(kept)]
+
+    def picture_flops(self, vision: "Vision", picture: "Picture") -> int:
+        patches, width = len(picture.pixels) * vision.layout.side**2, vision.layout.config.width
+        return patches * 2 * width * (vision.size.width + DIRECTIONS * width)
+
+    def most_rows(self, visual_rows: int, fixed_rows: int) -> tuple[int, int]:
+        most = min(visual_rows, fixed_rows + self.share_of(visual_rows))
+        return most, most
 
 
-def directions(width: int) -> Tensor:
+def directions(width: int) -> "Tensor":
+    import numpy as np
+    import torch
+
     noise = np.random.RandomState(0).standard_normal((DIRECTIONS, width))
-    return F.normalize(torch.from_numpy(noise).float(), dim=1)
+    return torch.nn.functional.normalize(torch.from_numpy(noise).float(), dim=1)
 
 
-def sensitivity(vision: Vision, features: Tensor) -> Tensor:
+def sensitivity(vision: "Vision", features: "Tensor") -> "Tensor":
     """For each feature x, the mean over directions u of |P(x + hu) - P(x - hu)| / 2h."""
+    import torch
+    import torch.nn.functional as F
+
     # Float32, since half precision would round the nudges away.
     first, bias, second, _ = (parameter.float() for parameter in vision.projector.parameters())
     nudges = STEP * F.linear(directions(features.shape[1]).to(features.device), first)
@@ -53,13 +79,10 @@ def sensitivity(vision: Vision, features: Tensor) -> Tensor:
     return torch.cat(scores)
 
 
-def sensitivity_flops(features: Tensor, width: int) -> int:
-    views, patches, tower_width = features.shape
-    return views * patches * 2 * width * (tower_width + DIRECTIONS * width)
-
-
-def select(scores: np.ndarray, distance: np.ndarray, count: int) -> list[int]:
+def select(scores: "ndarray", distance: "ndarray", count: int) -> list[int]:
     """Greedily, the row with the highest weight times distance to its nearest chosen row."""
+    import numpy as np
+
     spread = np.ptp(scores)
     weights = (scores - scores.min()) / (spread + 1e-8) if spread else np.ones_like(scores)
     chosen = [int(weights.argmax())]
