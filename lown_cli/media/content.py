@@ -15,6 +15,9 @@ class Content:
 
 HEIC = Content("a HEIC image", "image")
 AVIF = Content("an AVIF image", "image")
+JPEG = Content("a JPEG image", "image")
+PNG = Content("a PNG image", "image")
+WEBP = Content("a WebP image", "image")
 GIF = Content("a GIF image", "image")
 TIFF = Content("a TIFF image", "image")
 JPEG_XL = Content("a JPEG XL image", "image")
@@ -22,15 +25,17 @@ SVG = Content("an SVG drawing", "image")
 MP4 = Content("an MP4 or QuickTime video", "video")
 MATROSKA = Content("a Matroska or WebM video", "video")
 AVI = Content("an AVI video", "video")
+WINDOWS_MEDIA = Content("a Windows Media video", "video")
+OGG = Content("an Ogg file", "video")
 TRANSPORT_STREAM = Content("an MPEG-TS video", "video")
 
 _TEXT_START = rb"(?:\xef\xbb\xbf)?\s*"
 # The first match wins.
 _SIGNATURES = (
-    (rb"\xff\xd8\xff", Content("a JPEG image", "image")),
-    (rb"\x89PNG", Content("a PNG image", "image")),
+    (rb"\xff\xd8\xff", JPEG),
+    (rb"\x89PNG", PNG),
     (rb"GIF8[79]a", GIF),
-    (rb"RIFF....WEBP", Content("a WebP image", "image")),
+    (rb"RIFF....WEBP", WEBP),
     (rb"II[*+]\0|MM\0[*+]", TIFF),
     (rb"BM....\0\0\0\0", Content("a BMP image", "image")),
     (rb"\xff\x0a|\0\0\0\x0cJXL ", JPEG_XL),
@@ -40,8 +45,9 @@ _SIGNATURES = (
     (rb"\x1a\x45\xdf\xa3", MATROSKA),
     (rb"RIFF....AVI ", AVI),
     (rb"(?:G.{187}){4}|(?:....G.{187}){4}", TRANSPORT_STREAM),
+    (rb"OggS", OGG),
     (rb"FLV\x01", Content("a Flash video", "video")),
-    (rb"\x30\x26\xb2\x75", Content("a Windows Media video", "video")),
+    (rb"\x30\x26\xb2\x75", WINDOWS_MEDIA),
     (rb"\0\0\x01[\xb3\xba]", Content("an MPEG video", "video")),
     (rb"ID3|fLaC|RIFF....WAVE", Content("a sound file", "other")),
     (rb"%PDF", Content("a PDF document", "other")),

@@ -1,21 +1,22 @@
 """Reading a picture as a viewer shows it."""
 
 import os
-import threading
-import warnings
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import BinaryIO
 
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
-from lown_cli import limits
 from lown_cli.errors import RecordError
 from lown_cli.media import content
-from lown_cli.media.files import describe
+from lown_cli.media.cicp import ColourCodes
+from lown_cli.media.jpeg import load_jpeg
 from lown_cli.media.pixels import flatten
 from lown_cli.media.quiet import muted_stderr
 from lown_cli.media.source import Source
+from lown_cli.media.strict import check_size, forgiving_side_chunks, strict_pillow
+from lown_cli.media.tiff import open_unusual_tiff
 
 # Only formats decoded in this process: Pillow would hand EPS, also inside IPTC, to Ghostscript.
 # TGA has no signature, so it comes last.
@@ -33,8 +34,10 @@ _TURNS = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
-_TRUNCATION_WORDS = ("truncated", "not enough", "end of file", "eof")
-_changing_settings = threading.Lock()
+_ORIENTATION = ExifTags.Base.Orientation
+_EXIF_KEYS = ("exif", "Raw profile type exif")
+_COLOUR_CODES = "colour codes"
+_HEADER_BYTES = 2**16
 
 
 def read_image(source: Source | str | os.PathLike[str] | bytes | Image.Image) -> Image.Image:
@@ -42,46 +45,19 @@ def read_image(source: Source | str | os.PathLike[str] | bytes | Image.Image) ->
     source = Source.of(source)
     if source.image is not None:
         name = getattr(source.image, "filename", None) or source
-        with _strict_pillow(name):
-            return _as_shown(source.image, name)
-    with source.open() as file, _strict_pillow(source):
-        found = content.identify(file)
-        with muted_stderr() if found is content.TIFF else nullcontext():
-            return _as_shown(_open(file, source, found), source)
+        with strict_pillow(name):
+            return as_shown(source.image, name)
+    with opened(source) as image:
+        return as_shown(image, source)
 
 
 @contextmanager
-def _strict_pillow(name: object) -> Iterator[None]:
-    """Hold Pillow's process-wide settings at our values, and name whatever it raises."""
-    with _changing_settings, warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        warnings.simplefilter("error", Image.DecompressionBombWarning)
-        saved = Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES
-        Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES = limits.PIXELS, False
-        try:
-            yield
-        except RecordError:
-            raise
-        except Exception as error:  # Damaged files make Pillow raise nearly every built-in type.
-            raise _failure(name, error) from error
-        finally:
-            Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES = saved
-
-
-def _failure(name: object, error: Exception) -> RecordError:
-    if isinstance(error, Image.DecompressionBombError | Image.DecompressionBombWarning):
-        return _too_many_pixels(name)
-    if isinstance(error, MemoryError):
-        return RecordError("out of memory", f"{name} does not fit in memory.")
-    if any(word in str(error).lower() for word in _TRUNCATION_WORDS):
-        return RecordError("truncated image", f"{name} is a truncated image.")
-    message = f"{name} is a damaged or truncated image: {describe(error)}."
-    return RecordError("damaged image", message)
-
-
-def _too_many_pixels(name: object) -> RecordError:
-    message = f"{name} has too many pixels: the limit is {limits.PIXELS:,}."
-    return RecordError("too many pixels", message)
+def opened(source: Source) -> Iterator[Image.Image]:
+    """The picture as stored. Whatever Pillow raises in the block becomes a `RecordError`."""
+    with source.open() as file, strict_pillow(source):
+        found = content.identify(file)
+        with muted_stderr() if found is content.TIFF else nullcontext():
+            yield _open(file, source, found)
 
 
 def _open(file: BinaryIO, source: Source, found: content.Content | None) -> Image.Image:
@@ -93,14 +69,47 @@ def _open(file: BinaryIO, source: Source, found: content.Content | None) -> Imag
     if found is content.HEIC:
         return _open_heic(file, source)
     try:
-        image = Image.open(file, formats=_FORMATS)
+        with forgiving_side_chunks() if found is content.PNG else nullcontext():
+            image = Image.open(file, formats=_FORMATS)
     except UnidentifiedImageError:
         if found is None:
             raise content.wrong_content(source, None, "an image") from None
+        if found is content.TIFF:
+            return open_unusual_tiff(file, source)
         raise ValueError(f"it starts like {found.name}, but its header is unreadable") from None
-    if image.format == "PNG":
+    if found is content.JPEG:
+        return load_jpeg(image, file)
+    if found is content.TIFF:
+        # Loading turns it, and would go by XMP if it has no such tag.
+        image.getexif()[_ORIENTATION] = getattr(image, "tag_v2", {}).get(_ORIENTATION, 1)
+    if found in (content.PNG, content.AVIF):
+        _note_colour_codes(image, file)
+    if found is content.PNG:
         _prepare_png(image)
     return image
+
+
+def _note_colour_codes(image: Image.Image, file: BinaryIO) -> None:
+    """Pillow reads neither PNG's cICP chunk nor AVIF's nclx box, which both precede the pixels."""
+    position = file.tell()
+    file.seek(0)
+    header = file.read(_HEADER_BYTES)
+    file.seek(position)
+    if image.format == "PNG":
+        stated = re.search(rb"(?s)\0\0\0\x04cICP(.)(.)", header)
+    else:
+        stated = (
+            None if image.info.get("icc_profile") else re.search(rb"(?s)colrnclx(..)(..)", header)
+        )
+    if stated:
+        image.info[_COLOUR_CODES] = ColourCodes(*map(int.from_bytes, stated.groups()))
+
+
+def _colour_codes(image: Image.Image) -> ColourCodes | None:
+    heic = None if image.info.get("icc_profile") else image.info.get("nclx_profile")
+    if heic:
+        return ColourCodes(heic["color_primaries"], heic["transfer_characteristics"])
+    return image.info.get(_COLOUR_CODES)
 
 
 def _open_heic(file: BinaryIO, source: Source) -> Image.Image:
@@ -127,15 +136,14 @@ def _prepare_png(image: ImageFile.ImageFile) -> None:
         image.seek(1)
 
 
-def _as_shown(image: Image.Image, name: object) -> Image.Image:
-    if image.width * image.height > limits.PIXELS:
-        raise _too_many_pixels(name)
+def as_shown(image: Image.Image, name: object) -> Image.Image:
+    check_size(name, *image.size)
     if 0 in image.size:
         raise RecordError("empty image", f"{name} has no pixels.")
     # Loading comes first: it turns a TIFF and drops the tag, and finds a PNG's trailing EXIF.
     image.load()
     turn = _turn(image)
-    shown = flatten(image)
+    shown = flatten(image, _colour_codes(image))
     if turn is not None:
         shown = shown.transpose(turn)
     elif shown is image:
@@ -145,7 +153,10 @@ def _as_shown(image: Image.Image, name: object) -> Image.Image:
 
 
 def _turn(image: Image.Image) -> Image.Transpose | None:
+    # `getexif` falls back on XMP, which viewers ignore, so show it the EXIF alone.
+    bare = Image.Image()
+    bare.info = {key: image.info[key] for key in _EXIF_KEYS if key in image.info}
     try:
-        return _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+        return _TURNS.get(bare.getexif().get(_ORIENTATION, 1))
     except Exception:  # Viewers show a picture with unreadable EXIF as it is stored.
         return None

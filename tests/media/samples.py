@@ -12,6 +12,7 @@ from lown_cli.media.video.sampling import Sampling
 
 DATA = Path(__file__).parent.parent / "data"
 INPUTS = DATA / "inputs"
+MORE = INPUTS / "more"
 
 
 def noise(width=24, height=16, channels=3):
@@ -87,6 +88,24 @@ def write_clip(
         if sound:
             write_silence(container, sound, sound_seconds)
     return path
+
+
+def numbers(clip):
+    return [frame_number(frame) for frame in clip.frames]
+
+
+def tagged(**tags):
+    def prepare(stream):
+        for name, value in tags.items():
+            setattr(stream.codec_context, name, value)
+
+    return prepare
+
+
+def drifting(count, width=96, height=64):
+    """Textured frames that move, so that each leans on its neighbours."""
+    texture = noise(width // 4, height // 4).repeat(4, 0).repeat(4, 1)
+    return [np.roll(texture, (number, 2 * number), (0, 1)) for number in range(count)]
 
 
 def write_silence(container, stream, seconds):
