@@ -103,6 +103,10 @@ def test_a_name_is_only_a_name(tmp_path, monkeypatch, name, reader):
         ("a.mkv", {"muxer": {"live": "1"}}),
         ("a.avi", {}),
         ("a.ts", {}),
+        ("a.wmv", {"codec": "wmv2"}),
+        ("a.ogv", {"codec": "libvpx"}),
+        ("a.ivf", {"codec": "libvpx"}),
+        ("a.apng", {"codec": "apng", "pix_fmt": "rgb24"}),
         ("a.gif", {"codec": "gif", "pix_fmt": "rgb8"}),
     ],
 )
@@ -111,6 +115,19 @@ def test_cut_downloads(tmp_path, name, settings, share):
     path = write_clip(tmp_path / name, pictures, **settings)
     assert read(path, frames=2).indices == [0, 29]
     os.truncate(path, int(path.stat().st_size * share) | 1)
+    assert failure(read, path).cause == "truncated video"
+
+
+def test_cut_mxf(tmp_path):
+    path = write_clip(tmp_path / "a.mxf", 100, "mpeg2video", rate=25)
+    assert read(path, frames=2).indices == [0, 99]
+    os.truncate(path, path.stat().st_size // 2)
+    assert failure(read, path).cause == "truncated video"
+
+
+def test_avi_that_is_cut_in_its_second_gigabyte(tmp_path):
+    path = write_clip(tmp_path / "a.avi", 5)
+    path.write_bytes(path.read_bytes() + b"RIFF" + (10**9).to_bytes(4, "little") + b"AVIX")
     assert failure(read, path).cause == "truncated video"
 
 

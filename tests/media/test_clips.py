@@ -7,7 +7,16 @@ import av
 import numpy as np
 import pytest
 
-from tests.media.samples import distance, frame_number, noise, numbered_frame, read, write_clip
+from tests.media.samples import (
+    MORE,
+    distance,
+    noise,
+    numbered_frame,
+    numbers,
+    read,
+    tagged,
+    write_clip,
+)
 
 either_reader = pytest.mark.parametrize("reader", ["auto", "pyav"])
 OPEN_GROUPS = {"x264-params": "open-gop=1:b-adapt=0:scenecut=0"}
@@ -28,24 +37,13 @@ KINDS = {
     "late-start.mkv": {"stamps": range(50, 110)},
     "longer-sound.mp4": {"sound_seconds": 12},
     "longer-sound.mkv": {"sound_seconds": 12},
+    "no-b-frames.avi": {"options": {"bf": "0"}},
     "b-frames.avi": {"codec": "mpeg4", "options": {"bf": "2"}},
     "program.mpg": {"codec": "mpeg2video", "options": {"bf": "2"}},
     "vp8.webm": {"codec": "libvpx"},
     "vp9.webm": {"codec": "libvpx-vp9"},
     "windows.wmv": {"codec": "wmv2"},
 }
-
-
-def numbers(clip):
-    return [frame_number(frame) for frame in clip.frames]
-
-
-def tagged(**tags):
-    def prepare(stream):
-        for name, value in tags.items():
-            setattr(stream.codec_context, name, value)
-
-    return prepare
 
 
 @pytest.mark.parametrize("name", KINDS)
@@ -57,6 +55,7 @@ def test_the_right_frames(tmp_path, capfd, name):
             clip = read(path, reader, frames)
             assert numbers(clip) == clip.indices == [int(i) for i in np.linspace(0, 59, frames)]
         assert numbers(read(path, reader, fps=1)) == [0, 10, 20, 30, 40, 50]
+        assert numbers(read(path, reader, 4, start=2.05, end=4.15, threads=3)) == [20, 27, 34, 41]
     assert capfd.readouterr().err == ""
 
 
@@ -151,3 +150,23 @@ def test_a_title_that_is_not_utf8(tmp_path):
     path = write_clip(tmp_path / "a.mkv", 3, prepare=lambda s: s.metadata.update(title="cafe!"))
     path.write_bytes(path.read_bytes().replace(b"cafe!", b"caf\xe9!"))
     assert numbers(read(path, frames=3)) == [0, 1, 2]
+
+
+@pytest.mark.parametrize("name", ["cover-track.mkv", "animated.webp"])
+def test_clip_matches_its_twin(name):
+    clip, twin = read(MORE / name), read((MORE / name).with_suffix(".plain.mp4"))
+    assert clip.indices == twin.indices
+    assert distance(clip.frames, twin.frames) < 2
+
+
+def test_a_default_track_of_thumbnails_is_not_the_film(tmp_path):
+    with av.open(str(tmp_path / "a.mkv"), "w") as container:
+        tracks = [container.add_stream("mjpeg", 10) for _ in range(2)]
+        tracks[0].disposition = av.stream.Disposition.default.value
+        for track in tracks:
+            context = track.codec_context
+            context.width, context.height, context.pix_fmt = 64, 48, "yuvj420p"
+        for track, shown in zip(tracks, ([7, 7], range(250)), strict=True):
+            for number in shown:
+                container.mux(track.encode(av.VideoFrame.from_ndarray(numbered_frame(number))))
+    assert numbers(read(tmp_path / "a.mkv", frames=2)) == [0, 249]

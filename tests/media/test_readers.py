@@ -6,7 +6,7 @@ import pytest
 
 from lown_cli.errors import RecordError
 from lown_cli.media.video.decord_reader import decord_is_installed
-from tests.media.samples import INPUTS, distance, read, write_clip
+from tests.media.samples import INPUTS, distance, drifting, read, write_clip
 
 PLAIN = INPUTS / "h264-bframes.mp4"
 needs_decord = pytest.mark.skipif(not decord_is_installed(), reason="decord is not installed")
@@ -54,6 +54,17 @@ def test_pyav_takes_over_when_decord_fails(monkeypatch):
     assert (events, clip.reader, clip.indices) == (["warned", "opened"], "pyav", [0, 47])
     with pytest.raises(RecordError, match="decord could not read"):
         read(PLAIN, "decord")
+
+
+@needs_decord
+@pytest.mark.parametrize("codec", ["libx264", "libx265", "libvpx-vp9"])
+def test_a_large_clip_goes_to_pyav_and_keeps_decords_pixels(tmp_path, monkeypatch, codec):
+    closed = {"x265-params": "log-level=none:pools=none:open-gop=0"} if codec == "libx265" else {}
+    path = write_clip(tmp_path / "a.mp4", drifting(40, 172, 100), codec, options=closed)
+    monkeypatch.setattr("lown_cli.media.video.clips._DECORD_PIXELS", 39 * 172 * 100)
+    clip = read(path, frames=6)
+    assert clip.reader == "pyav"
+    assert distance(clip.frames, read(path, "decord", 6).frames) == 0
 
 
 def test_without_decord(monkeypatch):

@@ -1,5 +1,6 @@
 """Opening one local clip with PyAV, and nothing that the clip points to."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO
@@ -20,6 +21,7 @@ _FORMATS = (
     "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,mxf,dv,rm,nut,gif,apng,"
     "h264,hevc,m4v,mpegvideo,ivf,obu,yuv4mpegpipe"
 )
+_THUMBNAIL_SHARE = 0.01
 _OPTIONS = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
 # Older PyAV fails on a title that is not UTF-8 unless told otherwise; newer has no such switch.
 _ANY_TAGS: dict[str, Any] = (
@@ -43,11 +45,11 @@ class _NamelessFile:
 
 
 @contextmanager
-def open_video(source: Source) -> Iterator[tuple[InputContainer, VideoStream]]:
+def open_container(source: Source) -> Iterator[InputContainer]:
     with source.open() as file:
         found = content.identify(file)
-        # FFmpeg opens HEIC and AVIF as MP4, and would show a single tile or the thumbnail.
-        if found in (content.HEIC, content.AVIF):
+        # FFmpeg opens HEIC as MP4, and would show a single tile or the thumbnail.
+        if found is content.HEIC:
             raise content.wrong_content(source, found, "a video")
         try:
             container = av.open(_NamelessFile(file), "r", container_options=_OPTIONS, **_ANY_TAGS)
@@ -56,19 +58,34 @@ def open_video(source: Source) -> Iterator[tuple[InputContainer, VideoStream]]:
                 raise damaged(source, describe(error)) from error
             raise content.wrong_content(source, found, "a video") from error
         with container:
-            yield container, _main_stream(container, source)
+            yield container
 
 
-def _main_stream(container: InputContainer, source: Source) -> VideoStream:
-    streams = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
-    if not streams:
-        raise RecordError("no video stream", f"{source} has no video stream.")
-    stream = max(streams, key=lambda s: bool(s.disposition & Disposition.default))
-    if stream.codec_context is None:
-        raise RecordError("unsupported codec", f"{source} uses a codec that FFmpeg cannot decode.")
-    check_frame_size(source, stream.codec_context.width, stream.codec_context.height)
-    stream.codec_context.thread_count = 1
-    return stream
+@contextmanager
+def open_video(source: Source, track: int) -> Iterator[tuple[InputContainer, VideoStream]]:
+    with open_container(source) as container:
+        stream = next(stream for stream in container.streams.video if stream.index == track)
+        if stream.codec_context is None:
+            message = f"{source} uses a codec that FFmpeg cannot decode."
+            raise RecordError("unsupported codec", message)
+        check_frame_size(source, stream.codec_context.width, stream.codec_context.height)
+        yield container, stream
+
+
+def main_track(source: Source) -> int:
+    """The index of the stream that holds the film."""
+    with open_container(source) as container:
+        streams = [
+            s for s in container.streams.video if not s.disposition & Disposition.attached_pic
+        ]
+        if not streams:
+            raise RecordError("no video stream", f"{source} has no video stream.")
+        if len(streams) > 1:
+            # Covers and chapter thumbnails are not always flagged, but they have few frames.
+            counts = Counter(p.stream_index for p in container.demux(*streams) if p.size)
+            few = max(1, _THUMBNAIL_SHARE * max(counts.values(), default=0))
+            streams = [stream for stream in streams if counts[stream.index] > few] or streams
+        return max(streams, key=lambda stream: bool(stream.disposition & Disposition.default)).index
 
 
 def check_frame_size(source: Source, width: int, height: int) -> None:

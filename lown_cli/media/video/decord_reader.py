@@ -10,10 +10,10 @@ from lown_cli.errors import RecordError
 from lown_cli.media.files import describe
 from lown_cli.media.quiet import muted_stderr
 from lown_cli.media.source import Source
-from lown_cli.media.video.container import damaged, open_video
-from lown_cli.media.video.frames import has_alpha, read_geometry
+from lown_cli.media.video.container import open_video
+from lown_cli.media.video.decoder import has_alpha_layer
+from lown_cli.media.video.frames import as_shown, has_alpha
 from lown_cli.media.video.inspection import Inspection
-from lown_cli.media.video.pyav_reader import Decoder, has_alpha_layer
 
 T = TypeVar("T")
 
@@ -35,7 +35,10 @@ def decord_is_installed() -> bool:
 
 def vet_for_decord(source: Source, clip: Inspection) -> Image.Image:
     """Return the first frame as decord should deliver it, or raise if the clip is unsuited."""
-    file = source.file
+    if not decord_is_installed():
+        message = f"{source} cannot be read with decord, which is not installed."
+        raise RecordError("decord not installed", message)
+    file, frame, appearance = source.file, clip.first, clip.appearance
     _refuse(
         source,
         {
@@ -45,17 +48,13 @@ def vet_for_decord(source: Source, clip: Inspection) -> Image.Image:
             f"its codec is {clip.codec}": clip.codec not in _CODECS,
             "it was trimmed without re-encoding": clip.trimmed,
             "its timestamps are unusable": clip.stamps is None,
-            "its frame rate varies": clip.timeline.starts is not None,
+            "its frame rate varies": clip.timeline.varies,
             "its key frames depend on earlier frames": not clip.closed_groups,
+            "its colours are HDR or wide-gamut": appearance.colours.need_converting,
         },
     )
-    # Rotation and mirroring show only on a decoded frame.
-    with open_video(source) as (container, stream):
-        decoder = Decoder(source, container, stream)
-        frame = next(decoder.frames(), None)
-        if frame is None:
-            raise damaged(source, "none of its frames can be decoded")
-        first, geometry = decoder.picture(frame), read_geometry(stream, frame)
+    first = as_shown(frame, appearance, source)
+    with open_video(source, clip.track) as (container, stream):
         turns = _ROTATIONS if clip.container == "mov" and frame.rotation % 90 == 0 else ()
         _refuse(
             source,
@@ -64,8 +63,8 @@ def vet_for_decord(source: Source, clip: Inspection) -> Image.Image:
                 "it has cover art or a second video stream": len(container.streams.video) > 1,
                 "it has transparency": has_alpha(frame) or has_alpha_layer(stream),
                 f"its pixels are {frame.format.name}": frame.format.name not in _PIXEL_FORMATS,
-                "its pixels are not square": geometry.pixel_aspect != 1,
-                "it is mirrored or unusually rotated": geometry.turn not in (None, *turns),
+                "its pixels are not square": appearance.pixel_aspect != 1,
+                "it is mirrored or unusually rotated": appearance.turn not in (None, *turns),
                 # decord then counts a row's padding as a fourth channel.
                 "its frames are too narrow": 3 * (-first.width % _ROW_ALIGNMENT) >= first.width,
             },
@@ -90,7 +89,7 @@ def read_with_decord(
     shrink: Callable[[Image.Image], T],
 ) -> dict[int, T]:
     """Return the shrunk frame for each number, if decord agrees on `count` and `first`."""
-    with muted_stderr():
+    with muted_stderr() as log:
         try:
             import decord
 
@@ -100,7 +99,13 @@ def read_with_decord(
             reader = decord.VideoReader(name, num_threads=1, fault_tol=_MISSING_FRAMES_ALLOWED)
             if len(reader) != count:
                 raise ValueError(f"it counts {len(reader)} frames instead of {count}")
-            return {index: shrink(_frame(reader, index, first)) for index in sorted(set(indices))}
+            if _distance(_frame(reader, 0, first), first) > _ROUNDING:
+                raise ValueError("it gives another first frame")
+            found = {index: shrink(_frame(reader, index, first)) for index in sorted(set(indices))}
+            log.seek(0)
+            if b"error" in log.read().lower():  # It conceals damage, and says so only there.
+                raise ValueError("it reports damaged frames")
+            return found
         except Exception as error:
             # Keep only the words: the traceback would keep the reader alive.
             detail = describe(error)
@@ -114,6 +119,8 @@ def _frame(reader: Any, index: int, first: Image.Image) -> Image.Image:
     image = Image.fromarray(reader[index].asnumpy())
     if (image.mode, image.size) != (first.mode, first.size):
         raise ValueError("it gives frames of another shape")
-    if index == 0 and max(ImageStat.Stat(ImageChops.difference(image, first)).mean) > _ROUNDING:
-        raise ValueError("it gives another first frame")
     return image
+
+
+def _distance(image: Image.Image, other: Image.Image) -> float:
+    return max(ImageStat.Stat(ImageChops.difference(image, other)).mean)

@@ -11,12 +11,16 @@ from av.video.stream import VideoStream
 from numpy.typing import NDArray
 from PIL import Image
 
+from lown_cli.errors import RecordError
+from lown_cli.media.cicp import ColourCodes
 from lown_cli.media.pixels import flatten
 from lown_cli.media.source import Source
 from lown_cli.media.video.container import check_frame_size
 
 # BT.709, FCC, SMPTE 240M and BT.2020, which frames and the scaler number alike.
 _MATRICES = (1, 4, 7, 9)
+# The scaler would take these for BT.601.
+_OTHER_ENCODINGS = {8: "YCgCo", 11: "YDzDx", 14: "ICtCp", 15: "IPT", 16: "YCgCo", 17: "YCgCo"}
 # By the signs of the display matrix's a, b, c and d.
 _TURNS = {
     (-1, 0, 0, 1): Image.Transpose.FLIP_LEFT_RIGHT,
@@ -30,13 +34,27 @@ _TURNS = {
 
 
 @dataclass(frozen=True)
-class Geometry:
+class Appearance:
+    """What a player does to every frame of a clip."""
+
     pixel_aspect: float
     turn: Image.Transpose | None
+    colours: ColourCodes
+    interlaced: bool
 
 
-def read_geometry(stream: VideoStream, frame: VideoFrame) -> Geometry:
-    return Geometry(float(stream.sample_aspect_ratio or 1), _turn(frame))
+def read_appearance(stream: VideoStream, frame: VideoFrame, source: Source) -> Appearance:
+    """`frame` is the first that `stream` decoded."""
+    codec = stream.codec_context
+    colours = ColourCodes(codec.color_primaries, codec.color_trc)
+    # Phones' Dolby Vision is HLG or PQ underneath. The kind that is streamed has no such layer.
+    dolby_only = codec.codec_tag in ("dvh1", "dvhe") and not colours.need_converting
+    if dolby_only or frame.colorspace in _OTHER_ENCODINGS:
+        encoding = _OTHER_ENCODINGS.get(frame.colorspace, "Dolby Vision profile 5")
+        message = f"{source} cannot be read: its colours, in {encoding}, are not supported."
+        raise RecordError("unsupported format", message)
+    aspect = float(stream.sample_aspect_ratio or 1)
+    return Appearance(aspect, _turn(frame), colours, frame.interlaced_frame)
 
 
 def _turn(frame: VideoFrame) -> Image.Transpose | None:
@@ -70,10 +88,10 @@ def _rgb_pixels(frame: VideoFrame) -> NDArray[Any]:
     )
 
 
-def as_shown(frame: VideoFrame, geometry: Geometry, source: Source) -> Image.Image:
-    width = max(1, round(frame.width * geometry.pixel_aspect))
+def as_shown(frame: VideoFrame, appearance: Appearance, source: Source) -> Image.Image:
+    width = max(1, round(frame.width * appearance.pixel_aspect))
     check_frame_size(source, max(width, frame.width), frame.height)
-    image = flatten(Image.fromarray(_rgb_pixels(frame)))
+    image = flatten(Image.fromarray(_rgb_pixels(frame)), appearance.colours)
     if width != image.width:
         image = image.resize((width, image.height), Image.Resampling.BICUBIC)
-    return image if geometry.turn is None else image.transpose(geometry.turn)
+    return image if appearance.turn is None else image.transpose(appearance.turn)

@@ -1,23 +1,30 @@
-"""Learning a clip's frame count, timing and completeness without decoding it."""
+"""Learning a clip's frame count, timing and completeness from its packets and first frame."""
 
 from array import array
 from dataclasses import dataclass
+from typing import cast
 
+import av
 import numpy as np
 from av.container import InputContainer
 from av.packet import Packet
+from av.video.frame import VideoFrame
 from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
 from lown_cli.media import content
 from lown_cli.media.source import Source
 from lown_cli.media.video.completeness import is_cut_short
-from lown_cli.media.video.container import damaged, open_video, truncated
-from lown_cli.media.video.key_frames import restarts_decoding
-from lown_cli.media.video.sampling import Timeline, measure_timeline
+from lown_cli.media.video.container import damaged, main_track, open_video, truncated
+from lown_cli.media.video.decoder import open_decoder, stamp_of
+from lown_cli.media.video.frames import Appearance, read_appearance
+from lown_cli.media.video.nal_units import restarts_decoding, temporal_layer
+from lown_cli.media.video.timeline import Stamps, Timeline
 
-_SEEKABLE = ("mov", "matroska", "mpegts", "flv")
-_STATE_THEIR_DURATION = ("matroska", "flv")
+_SEEKABLE = ("mov", "matroska", "mpegts", "flv", "mxf")
+# These may stamp packets in the order of decoding, which B-frames make differ from that shown.
+_SEEKABLE_WITHOUT_B_FRAMES = ("avi", "asf", "ogg", "nut", "ivf")
+_STATE_THEIR_DURATION = ("matroska", "flv", "mxf")
 _DURATION_SLACK_SECONDS, _DURATION_SLACK_SHARE = 1.0, 0.05
 _FALLBACK_RATE = 25
 
@@ -25,6 +32,7 @@ _FALLBACK_RATE = 25
 @dataclass(frozen=True)
 class Inspection:
     container: str
+    track: int
     codec: str
     timeline: Timeline
     # Ascending presentation stamps of the visible frames; None if they cannot guide a seek.
@@ -32,44 +40,26 @@ class Inspection:
     key_stamps: NDArray[np.int64]
     trimmed: bool
     closed_groups: bool
+    # The highest temporal layer, if it is HEVC.
+    top_layer: int
+    # Rotation and mirroring show only on a decoded frame.
+    first: VideoFrame
+    appearance: Appearance
 
 
-class Stamps:
-    """The times of a stream's packets or frames, at eight bytes each."""
-
-    def __init__(self) -> None:
-        self.count = 0
-        self._values = array("q")
-        self._last = (-(2**63), 0)
-
-    def add(self, stamp: int | None, length: int | None) -> None:
-        self.count += 1
-        if stamp is not None:
-            self._values.append(stamp)
-            self._last = max(self._last, (stamp, length or 0))
-
-    def ascending(self) -> NDArray[np.int64] | None:
-        """None unless every frame has a time of its own."""
-        values = np.sort(np.asarray(self._values, np.int64))
-        return values if len(values) == self.count and np.diff(values).all() else None
-
-    def timeline(self, stream: VideoStream, trusted: bool = True) -> Timeline:
-        values = self.ascending() if trusted else None
-        if values is None or not stream.time_base:
-            # Without stamps, the average rate is only the demuxer's default.
-            return Timeline(self.count, float(stream.guessed_rate or _FALLBACK_RATE))
-        tick = float(stream.time_base)
-        rate = float(stream.average_rate or stream.guessed_rate or _FALLBACK_RATE)
-        return measure_timeline(
-            values.astype(np.float64) * tick, max(0, self._last[1]) * tick, rate
-        )
+def timeline_of(stamps: Stamps, stream: VideoStream, trusted: bool = True) -> Timeline:
+    origin = max(0, cast(InputContainer, stream.container).start_time or 0) / av.time_base
+    rate = float(stream.average_rate or stream.guessed_rate or _FALLBACK_RATE)
+    timed = stamps.timed(float(stream.time_base or 0), origin, rate) if trusted else None
+    # Without stamps, the average rate is only the demuxer's default.
+    return timed or stamps.counted(float(stream.guessed_rate or _FALLBACK_RATE))
 
 
 def inspect_clip(source: Source) -> Inspection:
     with source.open() as file:
         if is_cut_short(file, content.identify(file)):
             raise truncated(source)
-    with open_video(source) as (container, stream):
+    with open_video(source, main_track(source)) as (container, stream):
         return _demux(source, container, stream)
 
 
@@ -77,13 +67,15 @@ def _demux(source: Source, container: InputContainer, stream: VideoStream) -> In
     format_name = container.format.name.split(",")[0]
     codec = stream.codec_context.codec.canonical_name
     visible, keys = Stamps(), array("q")
-    hidden, seconds_read, started, closed_groups = 0, 0.0, False, True
+    hidden, top_layer, seconds_read, started, closed_groups = 0, 0, 0.0, False, True
+    ends_inside_a_packet = False
     for packet in container.demux(*container.streams):
+        if packet.size:
+            ends_inside_a_packet = packet.is_corrupt
         seconds_read = max(seconds_read, _end_seconds(packet))
         if packet.stream_index != stream.index or not packet.size:
             continue
-        # AVI stores no presentation times, and FFmpeg's guesses at them have gaps.
-        stamp = packet.dts if format_name == "avi" else packet.pts
+        stamp = stamp_of(packet, container)
         if packet.is_keyframe:
             started = True
             if stamp is not None:
@@ -91,12 +83,17 @@ def _demux(source: Source, container: InputContainer, stream: VideoStream) -> In
             closed_groups = closed_groups and restarts_decoding(packet, codec)
         elif keys and stamp is not None and stamp < keys[-1]:
             closed_groups = False
+        if codec == "hevc":
+            top_layer = max(top_layer, temporal_layer(packet) or 0)
         # A recording can begin between key frames, with packets that cannot be shown.
         if packet.is_discard or not started:
             hidden += 1
         else:
-            visible.add(stamp, packet.duration)
+            visible.add(stamp, packet.duration, packet.is_keyframe)
 
+    # A whole recording of a broadcast may well stop inside a packet of sound.
+    if ends_inside_a_packet and format_name != "mpegts":
+        raise truncated(source)
     lacks_packets = format_name == "mov" and visible.count + hidden < stream.frames
     if lacks_packets or format_name in _STATE_THEIR_DURATION:
         declared = (container.duration or 0) / 1e6
@@ -107,15 +104,33 @@ def _demux(source: Source, container: InputContainer, stream: VideoStream) -> In
 
     key_stamps = np.asarray(keys, np.int64)
     runs_forward = bool((np.diff(key_stamps) > 0).all())  # Joined recordings restart their clock.
+    first, appearance = _first_frame(source, stream.index)
     return Inspection(
         container=format_name,
+        track=stream.index,
         codec=codec,
-        timeline=visible.timeline(stream, trusted=runs_forward),
-        stamps=visible.ascending() if runs_forward and format_name in _SEEKABLE else None,
+        timeline=timeline_of(visible, stream, trusted=runs_forward),
+        stamps=visible.ascending() if runs_forward and _is_seekable(format_name, stream) else None,
         key_stamps=key_stamps,
         trimmed=hidden > 0 or lacks_packets,
         closed_groups=closed_groups,
+        top_layer=top_layer,
+        first=first,
+        appearance=appearance,
     )
+
+
+def _is_seekable(format_name: str, stream: VideoStream) -> bool:
+    in_order = not stream.codec_context.has_b_frames
+    return format_name in _SEEKABLE or (in_order and format_name in _SEEKABLE_WITHOUT_B_FRAMES)
+
+
+def _first_frame(source: Source, track: int) -> tuple[VideoFrame, Appearance]:
+    with open_decoder(source, track) as decoder:
+        frame = next(filter(None, decoder.all_frames()), None)
+        if frame is None:
+            raise damaged(source, "none of its frames can be decoded")
+        return frame, read_appearance(decoder.stream, frame, source)
 
 
 def _end_seconds(packet: Packet) -> float:

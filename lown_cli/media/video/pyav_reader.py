@@ -1,135 +1,124 @@
 """Reading chosen frames with PyAV: by seeking where timestamps allow it, else from the start."""
 
-from collections.abc import Callable, Iterator
-from itertools import chain, dropwhile
-from typing import TypeVar, cast
+from collections import defaultdict
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from functools import partial
+from queue import SimpleQueue
+from typing import TypeVar
 
 import av
 import numpy as np
-from av.container import InputContainer
 from av.packet import Packet
-from av.video.codeccontext import VideoCodecContext
 from av.video.frame import VideoFrame
-from av.video.stream import VideoStream
-from numpy.typing import NDArray
-from PIL import Image
 
 from lown_cli.media.source import Source
-from lown_cli.media.video.container import damaged, open_video
-from lown_cli.media.video.frames import Geometry, as_shown, read_geometry
-from lown_cli.media.video.inspection import Inspection, Stamps
-from lown_cli.media.video.sampling import Timeline
+from lown_cli.media.video.container import damaged
+from lown_cli.media.video.decoder import Decoder, MissedFrameError, open_decoder
+from lown_cli.media.video.inspection import Inspection, timeline_of
+from lown_cli.media.video.nal_units import temporal_layer
+from lown_cli.media.video.timeline import Stamps, Timeline
 
 T = TypeVar("T")
 
-# FFmpeg's own VP8 and VP9 decoders ignore WebM's alpha layer.
-_ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
-_SEEK_ATTEMPTS = 3
-
-
-def has_alpha_layer(stream: VideoStream) -> bool:
-    tags = {key.lower(): value for key, value in stream.metadata.items()}
-    return tags.get("alpha_mode") == "1" and stream.codec_context.name in _ALPHA_DECODERS
-
-
-class Decoder:
-    """One open clip, decoded forward from its start or from the last seek."""
-
-    def __init__(self, source: Source, container: InputContainer, stream: VideoStream) -> None:
-        self._source, self._container, self._stream = source, container, stream
-        self._codec = stream.codec_context
-        if has_alpha_layer(stream):
-            name = _ALPHA_DECODERS[self._codec.name]
-            self._codec = cast(VideoCodecContext, av.CodecContext.create(name, "r"))
-            self._codec.thread_count = 1
-        self._geometry: Geometry | None = None
-
-    def frames(self) -> Iterator[VideoFrame]:
-        return self._decode(self._packets())
-
-    def seek(self, keys: NDArray[np.int64], stamp: int) -> Iterator[VideoFrame]:
-        """Decode from one of `keys`, the key frames up to `stamp`; nothing if no seek lands."""
-        # Transport streams land late, so aim further back each time.
-        aims = chain(keys[::-1][:_SEEK_ATTEMPTS], [keys[0] - int(1 / self._stream.time_base)])
-        for aim in aims:
-            self._container.seek(int(aim), stream=self._stream)
-            self._codec.flush_buffers()
-            packets = self._packets()
-            first = next(packets, None)
-            if first is not None and first.pts is not None and first.pts <= stamp:
-                return self._decode(chain([first], packets))
-        return iter(())
-
-    def picture(self, frame: VideoFrame) -> Image.Image:
-        if frame.is_corrupt:
-            raise damaged(self._source, "a frame does not decode in full")
-        # Only once: side data ties a frame into a cycle that outlives it until collected.
-        self._geometry = self._geometry or read_geometry(self._stream, frame)
-        return as_shown(frame, self._geometry, self._source)
-
-    def _packets(self) -> Iterator[Packet]:
-        filled = (packet for packet in self._container.demux(self._stream) if packet.size)
-        return dropwhile(lambda packet: not packet.is_keyframe, filled)
-
-    def _decode(self, packets: Iterator[Packet]) -> Iterator[VideoFrame]:
-        for packet in packets:
-            yield from self._codec.decode(packet)
-        yield from self._codec.decode(None)
+# Each holds its reference frames and its own index of the file. Further threads work inside them.
+_MOST_DECODERS = 16
 
 
 def read_with_pyav(
     source: Source,
     clip: Inspection,
     sample: Callable[[Timeline], list[int]],
-    shrink: Callable[[Image.Image], T],
+    keep: Callable[[VideoFrame], T],
+    threads: int,
 ) -> tuple[list[int], dict[int, T]]:
-    """Return the frame numbers sampled, and the shrunk frame for each number."""
+    """Return the frame numbers sampled, and what `keep` made of the frame with each number."""
     indices = sample(clip.timeline)
-    if found := _read_by_seeking(source, clip, indices, shrink):
-        return indices, found
-    found, decoded = _read_in_order(source, indices, shrink)
-    if decoded.count != clip.timeline.count:
-        # Not every packet was a frame (interlaced fields, say), so sample what really decodes.
-        indices = sample(decoded)
-        found, _ = _read_in_order(source, indices, shrink)
+    try:
+        with suppress(MissedFrameError):
+            return indices, _read_by_seeking(source, clip, indices, keep, threads)
+        found, decoded = _read_in_order(source, clip, indices, keep, threads)
+        # Not every packet is a frame (interlaced fields, say), so sample what really decodes.
+        if (resampled := _resampled(clip.timeline, decoded, sample)) != indices:
+            indices = resampled
+            found, _ = _read_in_order(source, clip, indices, keep, threads)
+    except av.FFmpegError:
+        if threads == 1:
+            raise
+        # Only a single thread can tell which packet is bad, and so whether it matters.
+        return read_with_pyav(source, clip, sample, keep, 1)
+    if lost := [index for index in indices if index not in found]:
+        raise damaged(source, f"frame {lost[0]} does not decode in full")
     return indices, found
 
 
+def _resampled(
+    listed: Timeline, decoded: Timeline, sample: Callable[[Timeline], list[int]]
+) -> list[int]:
+    if decoded.count != listed.count:
+        return sample(decoded)
+    # Without timestamps, only decoding shows where an open GOP's key frame belongs.
+    return sample(listed if decoded.keys is None else listed.with_keys(decoded.keys))
+
+
 def _read_by_seeking(
-    source: Source, clip: Inspection, indices: list[int], shrink: Callable[[Image.Image], T]
-) -> dict[int, T] | None:
-    """None if any frame is not where its timestamp says."""
-    if clip.stamps is None:
-        return None
-    found = {}
-    with open_video(source) as (container, stream):
-        decoder = Decoder(source, container, stream)
-        frames, position = decoder.frames(), int(clip.key_stamps[0])
-        for index in sorted(set(indices)):
-            stamp = int(clip.stamps[index])
-            keys = clip.key_stamps[: np.searchsorted(clip.key_stamps, stamp, "right")]
-            try:
-                if len(keys) and keys[-1] > position:
-                    frames = decoder.seek(keys, stamp)
-                frame = next((f for f in frames if f.pts is None or f.pts >= stamp), None)
-            except av.FFmpegError:
-                return None
-            if frame is None or frame.pts != stamp or frame.is_corrupt:
-                return None
-            found[index], position = shrink(decoder.picture(frame)), stamp
-    return found
+    source: Source,
+    clip: Inspection,
+    indices: list[int],
+    keep: Callable[[VideoFrame], T],
+    threads: int,
+) -> dict[int, T]:
+    """Frames that follow the same key frame form a run. Runs are decoded side by side."""
+    stamps = clip.stamps
+    if stamps is None:
+        raise MissedFrameError
+    runs: dict[int, list[int]] = defaultdict(list)
+    for index in sorted(set(indices)):
+        runs[int(np.searchsorted(clip.key_stamps, stamps[index], "right"))].append(index)
+    if 0 in runs:  # Shown before the first key frame.
+        raise MissedFrameError
+    idle: SimpleQueue[Decoder] = SimpleQueue()
+
+    def read_run(keys: int) -> dict[int, T]:
+        decoder, wanted = idle.get(), stamps[runs[keys]].tolist()
+        try:
+            frames = decoder.frames_at(wanted, clip.key_stamps[:keys], partial(_may_skip, clip))
+            return dict(zip(runs[keys], map(keep, frames), strict=True))
+        finally:
+            idle.put(decoder)
+
+    workers = min(threads, len(runs), _MOST_DECODERS)
+    with ExitStack() as stack:
+        for _ in range(workers):
+            idle.put(stack.enter_context(open_decoder(source, clip.track, -(-threads // workers))))
+        pool = stack.enter_context(ThreadPoolExecutor(workers))
+        return {index: kept for run in pool.map(read_run, runs) for index, kept in run.items()}
+
+
+def _may_skip(clip: Inspection, packet: Packet) -> bool:
+    """Whether other frames stay exactly the same if this one, being non-reference, is left out."""
+    if clip.appearance.interlaced:  # The packet may be the second field of a wanted frame.
+        return False
+    if clip.codec == "hevc":
+        return temporal_layer(packet) == clip.top_layer
+    return clip.codec in ("h264", "mpeg2video")
 
 
 def _read_in_order(
-    source: Source, indices: list[int], shrink: Callable[[Image.Image], T]
+    source: Source,
+    clip: Inspection,
+    indices: list[int],
+    keep: Callable[[VideoFrame], T],
+    threads: int,
 ) -> tuple[dict[int, T], Timeline]:
     wanted, found, stamps = set(indices), {}, Stamps()
-    with open_video(source) as (container, stream):
-        decoder = Decoder(source, container, stream)
-        for index, frame in enumerate(decoder.frames()):
-            stamps.add(frame.pts, None)
+    with open_decoder(source, clip.track, threads) as decoder:
+        for index, frame in enumerate(decoder.all_frames()):
+            if frame is None:
+                stamps.add(None, None, False)
+                continue
+            stamps.add(frame.pts, None, frame.key_frame)
             if index in wanted:
-                found[index] = shrink(decoder.picture(frame))
-        if not stamps.count:
-            raise damaged(source, "none of its frames can be decoded")
-        return found, stamps.timeline(stream)
+                found[index] = keep(frame)
+        return found, timeline_of(stamps, decoder.stream)
