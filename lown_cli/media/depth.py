@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
-from PIL.TiffImagePlugin import BITSPERSAMPLE, PHOTOMETRIC_INTERPRETATION
+from PIL.TiffImagePlugin import BITSPERSAMPLE, PHOTOMETRIC_INTERPRETATION, SAMPLEFORMAT
 
 _GDAL_NO_DATA = 42113
 _WHITE_IS_ZERO = 0
+_UNSIGNED = (1,)
 # Neither this share of stray samples at each end, nor a slight overshoot, changes the range.
 _STRAYS, _OVERSHOOT = 0.001, 0.25
 # Samples that fill less of a usual range than this are a depth map or the like, not a dark photo.
@@ -19,6 +20,8 @@ _LEAST_FILL = 1 / 8
 
 def eight_bit_grey(image: Image.Image) -> Image.Image:
     samples, tags = np.asarray(image), getattr(image, "tag_v2", {})
+    if image.mode == "I" and tags and tags.get(SAMPLEFORMAT, _UNSIGNED) == _UNSIGNED:
+        samples = samples.view(np.uint32)  # Pillow has only signed 32-bit samples.
     white = None
     if image.mode.startswith("I;16") or (image.mode == "I" and image.format in ("PNG", "PPM")):
         white = 2 ** tags.get(BITSPERSAMPLE, (16,))[0] - 1

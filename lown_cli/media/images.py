@@ -4,9 +4,10 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+from PIL.TiffImagePlugin import TiffImageFile
 
 from lown_cli.errors import RecordError
 from lown_cli.media import content
@@ -16,7 +17,7 @@ from lown_cli.media.pixels import flatten
 from lown_cli.media.quiet import muted_stderr
 from lown_cli.media.source import Source
 from lown_cli.media.strict import check_size, forgiving_side_chunks, strict_pillow
-from lown_cli.media.tiff import open_unusual_tiff
+from lown_cli.media.tiff import open_unusual_tiff, prepare_tiff
 
 # Only formats decoded in this process: Pillow would hand EPS, also inside IPTC, to Ghostscript.
 # TGA has no signature, so it comes last.
@@ -34,7 +35,6 @@ _TURNS = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
-_ORIENTATION = ExifTags.Base.Orientation
 _EXIF_KEYS = ("exif", "Raw profile type exif")
 _COLOUR_CODES = "colour codes"
 _HEADER_BYTES = 2**16
@@ -80,8 +80,7 @@ def _open(file: BinaryIO, source: Source, found: content.Content | None) -> Imag
     if found is content.JPEG:
         return load_jpeg(image, file)
     if found is content.TIFF:
-        # Loading turns it, and would go by XMP if it has no such tag.
-        image.getexif()[_ORIENTATION] = getattr(image, "tag_v2", {}).get(_ORIENTATION, 1)
+        prepare_tiff(cast(TiffImageFile, image))
     if found in (content.PNG, content.AVIF):
         _note_colour_codes(image, file)
     if found is content.PNG:
@@ -157,6 +156,6 @@ def _turn(image: Image.Image) -> Image.Transpose | None:
     bare = Image.Image()
     bare.info = {key: image.info[key] for key in _EXIF_KEYS if key in image.info}
     try:
-        return _TURNS.get(bare.getexif().get(_ORIENTATION, 1))
+        return _TURNS.get(bare.getexif().get(ExifTags.Base.Orientation, 1))
     except Exception:  # Viewers show a picture with unreadable EXIF as it is stored.
         return None

@@ -1,4 +1,4 @@
-"""The sound TIFFs that Pillow cannot open: FFmpeg reads some, and the rest are named as such."""
+"""TIFFs that Pillow would misread or cannot open. FFmpeg reads some of the latter."""
 
 import os
 from typing import Any, BinaryIO
@@ -13,6 +13,8 @@ from lown_cli.media.depth import eight_bit
 from lown_cli.media.source import Source
 from lown_cli.media.strict import check_size
 
+_ORIENTATION = ExifTags.Base.Orientation
+_REDUCED = 1
 _GREY, _RGB = 1, 2
 _UNSIGNED, _FLOAT = 1, 3
 _STRAIGHT_ALPHA = (2,)
@@ -23,6 +25,16 @@ _LAYOUTS: dict[tuple[object, ...], tuple[str, str]] = {
     (_RGB, (32, 32, 32), _FLOAT, ()): ("rgbf32", "f4"),
     (_RGB, (32, 32, 32, 32), _FLOAT, _STRAIGHT_ALPHA): ("rgbaf32", "f4"),
 }
+
+
+def prepare_tiff(image: Tiff.TiffImageFile) -> None:
+    # Scanners can put a thumbnail before the first page.
+    if image.tag_v2.get(ExifTags.Base.NewSubfileType, 0) & _REDUCED and image.is_animated:
+        thumbnail_width = image.width
+        image.seek(1)
+        image.seek(int(image.width > thumbnail_width))
+    # Loading turns the picture, and would go by XMP if there is no such tag.
+    image.getexif()[_ORIENTATION] = image.tag_v2.get(_ORIENTATION, 1)
 
 
 def open_unusual_tiff(file: BinaryIO, source: Source) -> Image.Image:
@@ -44,7 +56,7 @@ def open_unusual_tiff(file: BinaryIO, source: Source) -> Image.Image:
     if extras:
         bands.append(eight_bit(samples[..., colours:], {}, white))
     image, exif = Image.fromarray(np.dstack(bands)), Image.Exif()
-    exif[ExifTags.Base.Orientation] = tags.get(ExifTags.Base.Orientation, 1)
+    exif[_ORIENTATION] = tags.get(_ORIENTATION, 1)
     image.info = {"icc_profile": tags.get(Tiff.ICCPROFILE), "exif": exif.tobytes()}
     return image
 

@@ -1,6 +1,7 @@
 """Pictures that Pillow alone refuses or misreads."""
 
 import io
+import struct
 import zlib
 
 import numpy as np
@@ -116,6 +117,21 @@ def test_measurements_are_shown_over_their_own_range(low, high):
     levels = np.tile(np.arange(256), (2, 1))
     samples = (low + levels / 255 * (high - low)).astype("f4")
     assert distance(np.asarray(read_image(saved(samples, "TIFF")))[..., 0], levels) == 0
+
+
+def test_unsigned_32_bit_samples():
+    levels = np.tile(np.arange(256, dtype="u4"), (2, 1))
+    signed = saved((levels * 0x01010101).view("i4"), "TIFF")
+    unsigned = signed.replace(
+        struct.pack("<HHIH", 339, 3, 1, 2), struct.pack("<HHIH", 339, 3, 1, 1)
+    )
+    assert distance(np.asarray(read_image(unsigned))[..., 0], levels) == 0
+
+
+def test_a_tiffs_leading_thumbnail_is_passed_over():
+    pages = {"save_all": True, "append_images": [Image.fromarray(noise())]}
+    data = saved(noise(6, 4), "TIFF", tiffinfo={254: 1}, **pages)
+    assert distance(read_image(data), noise()) == 0
 
 
 def test_a_sound_tiff_is_unsupported_and_a_cut_one_is_not():
