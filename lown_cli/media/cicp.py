@@ -39,7 +39,7 @@ class ColourCodes(NamedTuple):
 
     def to_srgb(self, image: Image.Image) -> Image.Image:
         """Convert an RGB image."""
-        return image.filter(_table(self)) if self.need_converting else image
+        return image.filter(_table(self))
 
 
 @lru_cache(maxsize=4)

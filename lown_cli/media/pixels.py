@@ -11,6 +11,7 @@ _STRAIGHT_ALPHA = {"La": "LA", "RGBa": "RGBA"}
 
 def flatten(image: Image.Image, codes: ColourCodes | None = None) -> Image.Image:
     """Return RGB pixels: `image` itself if it needs no change. `codes` outrank its profile."""
+    codes = codes if codes and codes.need_converting else None
     profile = None if codes else image.info.get("icc_profile")
     if image.mode in _STRAIGHT_ALPHA:
         image = image.convert(_STRAIGHT_ALPHA[image.mode])

@@ -1,6 +1,7 @@
 """HDR and wide-gamut colour comes out as sRGB."""
 
 import struct
+import zlib
 
 import av
 import numpy as np
@@ -10,7 +11,7 @@ from PIL import Image, PngImagePlugin
 from lown_cli.errors import RecordError
 from lown_cli.media.cicp import ColourCodes
 from lown_cli.media.images import read_image
-from tests.media.samples import MORE, distance, read, tagged, write_clip
+from tests.media.samples import INPUTS, MORE, distance, read, tagged, write_clip
 
 PQ, HLG = ColourCodes(9, 16), ColourCodes(9, 18)
 # sRGB's red in Display P3, as CSS Color 4's conversion gives it.
@@ -57,6 +58,13 @@ def test_wide_gamut_png(tmp_path):
     chunks.add(b"cICP", bytes([12, 13, 0, 1]))
     Image.new("RGB", (1, 1), P3_RED).save(tmp_path / "a.png", pnginfo=chunks)
     assert distance(read_image(tmp_path / "a.png"), [[RED]]) < 4
+
+
+def test_codes_that_change_nothing_leave_the_profile_in_force():
+    data = (INPUTS / "wide-gamut.png").read_bytes()
+    body = b"cICP" + bytes([2, 2, 0, 1])
+    tagged_too = data[:33] + (4).to_bytes(4) + body + zlib.crc32(body).to_bytes(4) + data[33:]
+    assert distance(read_image(tagged_too), read_image(data)) == 0
 
 
 def test_hdr_avif(tmp_path):
