@@ -1,6 +1,10 @@
 """Bounds on one record, set well above real use. docs/long-runs.md states them."""
 
 LINE_BYTES = 16 * 2**20
+DOCUMENT_BYTES = 256 * 2**20
+EMBEDDED_BYTES = 256 * 2**20
+NESTING = 100
+VALUES = 1_000_000
 PIXELS = 250_000_000
 FRAME_PIXELS = 8192 * 8192
 FRAMES = 512

@@ -35,3 +35,14 @@ def print_table(columns: Mapping[str, tuple[str, str]], rows: Iterable[Mapping[s
         )
         table.add_row(*(Text(printable(cell)) for cell in cells))
     Console(width=None if is_terminal else 1000).print(table)
+
+
+def figure(value: float) -> str:
+    """Three significant digits, and never an exponent for a large number."""
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def duration(seconds: float) -> str:
+    units = (("days", 86400), ("hours", 3600), ("minutes", 60))
+    name, size = next((unit for unit in units if seconds >= 2 * unit[1]), ("seconds", 1))
+    return f"{figure(seconds / size)} {name}"

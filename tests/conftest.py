@@ -61,3 +61,13 @@ def lown():
         return outcome
 
     return run
+
+
+@pytest.fixture
+def forbid_loading(monkeypatch):
+    """Once this is called, the test fails if any weights are loaded."""
+
+    def refuse(*_):
+        pytest.fail("the weights were loaded")
+
+    return lambda: monkeypatch.setattr("lown_cli.engine.start.start_engine", refuse)

@@ -22,7 +22,11 @@ from tests.support import (
 
 
 def is_right(result):
-    return result["input"]["reference"] in result["answer"]
+    reference = result["input"]["reference"]
+    return any(
+        each in result["answer"]
+        for each in ([reference] if isinstance(reference, str) else reference)
+    )
 
 
 def test_the_demo_gets_its_charts_right_and_says_what_it_is(lown):
@@ -30,16 +34,8 @@ def test_the_demo_gets_its_charts_right_and_says_what_it_is(lown):
     results = parse_jsonl(outcome.stdout)
     assert [is_right(result) for result in results] == [True] * 20
     assert list(results[0]) == [
-        *(
-            "id",
-            "answer",
-            "finish",
-            "full_passes",
-            "text_only_passes",
-            "looks",
-            "visual_tokens",
-            "flops",
-        ),
+        *("id", "question", "answer", "finish", "confidence"),
+        *("full_passes", "text_only_passes", "looks", "visual_tokens", "flops"),
         *("seconds", "media", "settings", "input"),
     ]
     assert "knows only its own" in outcome.stderr

@@ -10,9 +10,11 @@ from lown_cli.decoding.passes import Pass
 from lown_cli.engine.engine import Engine
 from lown_cli.engine.job import Job
 from lown_cli.engine.tuning import Tuning
+from lown_cli.media.source import Source
+from lown_cli.media.video.sampling import Sampling
 from lown_cli.models.loader import load_network
 from lown_cli.models.prompt import Vocabulary
-from lown_cli.runtime.media_worker import Request, load
+from lown_cli.runtime.media_worker import MediaOrder, decode
 from tests.support import FAMILIES, PARITY, cases, parse_jsonl
 
 METHODS = {
@@ -83,7 +85,8 @@ def test_every_stage_before_decoding(model_of, family, case):
     images = [PARITY / family / name for name in ([names] if isinstance(names, str) else names)]
     video = PARITY / family / case["video"] if "video" in case else None
     frames = case["lown"].get("frames", 32)
-    loaded = load(Request(network.config, images, video, frames, None, "pyav", 0, 0))
+    sources = list(map(Source, [video] if video else images))
+    loaded = decode(MediaOrder(network.config, sources, video and Sampling(frames, None, "pyav")))
     assert loaded.details.get("frames") == expect.get("frame_indices")
 
     prompt = vocabulary.prompt(case["question"], len(loaded.pictures))

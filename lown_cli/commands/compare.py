@@ -31,7 +31,7 @@ AVERAGE_COLUMNS = {
 
 
 @click.command(cls=GroupedCommand)
-@click.argument("inputs", nargs=-1, required=True, type=shared.EXISTING_FILE)
+@click.argument("inputs", nargs=-1, required=True, type=shared.INPUT)
 @click.option(
     "--setting",
     multiple=True,
@@ -70,12 +70,14 @@ def compare(inputs: tuple[Path, ...], **flags: Any) -> None:
     methods = [parse_method(text, options) for text in texts]
     rivals = [parse_sweep(text, options) for text in flags["rival"]]
 
-    from lown_cli.inputs.records import check_is_jsonl
+    from lown_cli.inputs.collection import Collection
 
     for source in inputs:
-        if not source.is_file():
-            raise click.UsageError(f"{source} is read once for each setting, so it must be a file.")
-        check_is_jsonl(source)
+        if not Collection([source]).can_reread:
+            raise click.UsageError(
+                f"{source} is read once for each setting, so it cannot be a pipe."
+            )
+        _ = Collection([source]).first
 
     from lown_cli.commands.run import open_model
     from lown_cli.evaluation.compare import Comparison

@@ -14,6 +14,7 @@ from lown_cli.evaluation.metrics import METRICS
 from lown_cli.models.catalog import PUBLISHED
 from lown_cli.options import Option, flag, options_of
 from lown_cli.settings.catalog import METHOD_OPTIONS, OPTIONS, check_options
+from lown_cli.settings.fields import literal
 from lown_cli.settings.loading import MODEL_OPTIONS, Placement
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -130,6 +131,17 @@ output_flags = together(
             help="Write results here, resuming what it holds. [default: standard output]",
         ),
         grouped("--brief", is_flag=True, help="Print a readable line for each result, not JSON."),
+        grouped(
+            "--limit",
+            type=click.IntRange(min=1),
+            metavar="N",
+            help="Work on the first N records only, as a pilot.",
+        ),
+        grouped(
+            "--dry-run",
+            is_flag=True,
+            help="Load no weights, write no file: list what would fail, and the most it can cost.",
+        ),
         grouped("--overwrite", group="Output", is_flag=True, help="Start the --out file again."),
         grouped(
             "--shard",
@@ -145,8 +157,29 @@ output_flags = together(
 )
 
 
+_sidecar = partial(grouped, group="Sidecars")
+sidecar_flags = together(
+    [
+        _sidecar("--sidecar", is_flag=True, help="Also write NAME.txt; skip files that have one."),
+        _sidecar("--sidecar-suffix", metavar="SUFFIX", help="Another suffix, such as .caption."),
+        _sidecar("--sidecar-before", default="", help="Text to put before each sidecar's caption."),
+        _sidecar("--sidecar-after", default="", help="Text to put after it."),
+        _sidecar("--sidecar-replace", is_flag=True, help="Replace sidecars that exist."),
+    ]
+)
+
+
 def decoding_flags(default_model: str) -> Decorator:
-    return together([model_flag(default_model), output_flags, answer_flags, loading_flags])
+    return together(
+        [
+            model_flag(default_model),
+            output_flags,
+            sidecar_flags,
+            answer_flags,
+            media_root_flag,
+            loading_flags,
+        ]
+    )
 
 
 def answer_options(flags: dict[str, Any]) -> dict[str, Any]:
@@ -156,7 +189,7 @@ def answer_options(flags: dict[str, Any]) -> dict[str, Any]:
     options = {name: flags[name] for name in _FLAGGED}
     if options["question"] and options["prompt"]:
         # One list keeps the order in which they were typed. A question's braces are plain text.
-        plain = (text.replace("{", "{{").replace("}", "}}") for text in options.pop("question"))
+        plain = map(literal, options.pop("question"))
         typed = {"question": plain, "prompt": iter(options["prompt"])}
         order = click.get_current_context().meta["order"]
         options["prompt"] = [next(typed[name]) for name in order if name in typed]

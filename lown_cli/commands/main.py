@@ -8,9 +8,8 @@ from typing import Any
 
 import click
 
-from lown_cli.commands.answer import answer, video
+from lown_cli.commands.answer import answer, caption, video
 from lown_cli.commands.bench import bench
-from lown_cli.commands.caption import caption
 from lown_cli.commands.compare import compare
 from lown_cli.commands.export import export
 from lown_cli.commands.lmms_tasks import lmms_tasks

@@ -17,4 +17,4 @@ def samples(folder: Path, charts: int, clips: int, seed: int) -> None:
     from lown_cli.demo.samples import write_samples
 
     write_samples(folder, charts, clips, seed)
-    say(f"Wrote {folder / 'charts.jsonl'} and {folder / 'clips.jsonl'}.")
+    say(f"Wrote charts.jsonl, choices.jsonl and clips.jsonl in {folder}.")

@@ -20,16 +20,16 @@ FAILURES_SHOWN = 5
 def score(results: Path, metric: str, reference_key: str, as_json: bool) -> None:
     """Score results against each record's reference, from 0 to 1. Failed items count as wrong."""
     from lown_cli.evaluation.scoring import Scorer
-    from lown_cli.results.result import read_results
+    from lown_cli.results.lines import read_results
+    from lown_cli.results.result import error_of
 
     scorer, has_references = Scorer(metric, reference_key), False
-    scores, errors, ids = [], [], set()
+    scores, errors = [], []
     for result in read_results(results):
         scores.append(scorer.score(result))
-        ids.add(repr(result["id"]))
         has_references = has_references or bool(scorer.references(result))
-        if "error" in result:
-            errors.append(result["error"])
+        if error := error_of(result):
+            errors.append(error)
     if not has_references:
         raise LownError(f"No record in {results} has a {reference_key!r}. See --reference-key.")
     scored = [value for value in scores if value is not None]
@@ -45,7 +45,3 @@ def score(results: Path, metric: str, reference_key: str, as_json: bool) -> None
         say(f"  {error}")
     if unscored := len(scores) - len(scored):
         say(f"{unscored:,} answers have no {reference_key!r}, and are left out.")
-    if repeats := len(scores) - len(ids):
-        say(
-            f"{repeats:,} results repeat an id. A resumed file keeps the answers to edited records."
-        )

@@ -47,13 +47,14 @@ class Slots:
         steps: int,
         block_length: int | None = None,
         shift: float | None = None,
+        free_from: int = 0,
         endings: tuple[int, ...] = (),
         seed: bytes = b"",
     ) -> None:
         """`draft` has a mask in each slot to fill. Its other tokens are given, and never change.
 
         `holds_stop` says whether a run of adjacent committed tokens contains a stop. The answer
-        can stop only after its last given token, so slots before that may not hold `endings`.
+        can stop only from the slot `free_from` on, so earlier slots may not hold `endings`.
         """
         self.mask = mask
         self.tokens = list(draft)
@@ -62,13 +63,12 @@ class Slots:
         self.confidence: dict[int, float] = {}
         # Stands for the item's pixels and prompt, for rules that choose at random.
         self.seed = seed
-        given = [slot for slot, token in enumerate(draft) if token != mask]
-        self.free_from = given[-1] + 1 if given else 0
+        self.free_from = free_from
         inner = frozenset(self.masked(range(self.free_from)))
         self._barred = Barred(inner, endings) if inner and endings else None
         self._holds_stop = holds_stop
         self._end = len(draft)
-        size, masks = block_length or len(draft), len(draft) - len(given)
+        size, masks = block_length or len(draft), self.tokens.count(mask)
         self._blocks: list[tuple[range, tuple[int, ...]]] = []
         for start in range(0, len(draft), size):
             block = range(start, min(start + size, len(draft)))
@@ -76,9 +76,9 @@ class Slots:
             if own := len(self.masked(block)):
                 self._blocks.append((block, quotas(own, min(own, -(-steps * own // masks)), shift)))
 
-    @property
-    def planned_steps(self) -> int:
-        return sum(len(schedule) for _, schedule in self._blocks)
+    def most_steps(self, *, meets_quota: bool) -> list[tuple[int, int]]:
+        """Each block's first slot, and the most steps that a rule can take in it."""
+        return [(block.start, (len if meets_quota else sum)(plan)) for block, plan in self._blocks]
 
     def steps(self) -> Iterator[Step]:
         """The steps of each block in turn, for as long as it has open slots."""

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +17,11 @@ from lown_cli.errors import LownError
 from lown_cli.evaluation.measures import Measures, average, contrast, matching_rate
 from lown_cli.evaluation.methods import Method, label, with_task
 from lown_cli.evaluation.scoring import Scorer
-from lown_cli.inputs.records import read_entries
+from lown_cli.inputs.collection import Collection
 from lown_cli.inputs.tasks import Task
 from lown_cli.results.output import open_results
-from lown_cli.results.result import Result, Reused
+from lown_cli.results.result import Outcome, Result, error_of
+from lown_cli.runtime.work import Scope, work_for
 from lown_cli.settings.settings import Settings
 from lown_cli.terminal import say
 
@@ -119,23 +119,26 @@ class Comparison:
         return self._measured[path]
 
     def _results(self, source: Path, settings: Settings, path: Path) -> Iterator[Result]:
-        root, has_failed = self.media_root or source.parent, False
-        with open_results(path, settings, overwrite=self.overwrite) as output:
+        collection, checkpoint = Collection([source], self.media_root), self.model.checkpoint
+        has_failed = False
 
-            def reuse(task: Task) -> Reused | None:
-                stored = output.reuse(task)
+        def warmed(work: Iterator[Task | Outcome]) -> Iterator[Task | Outcome]:
+            for piece in work:
                 # Until the model is loaded, this runs in the thread that drives the engine.
-                if stored is None and not self._is_warm:
-                    self._is_warm = True
-                    first = islice(read_entries(source), WARM_UP_RECORDS)
-                    list(self.model.run(first, settings, root))
-                return stored
+                if isinstance(piece, Task) and not self._is_warm:
+                    self._is_warm, first = True, Scope(limit=WARM_UP_RECORDS)
+                    records = Collection([source], self.media_root).records()
+                    list(
+                        self.model.run(work_for(records, settings, checkpoint.config, scope=first))
+                    )
+                yield piece
 
-            results = self.model.run(read_entries(source), settings, root, trace=True, reuse=reuse)
-            with closing(results):
-                for result in results:
-                    output.write(result)
-                    if "error" in result and not has_failed:
+        with open_results(path, checkpoint, settings, overwrite=self.overwrite) as output:
+            work = work_for(collection.records(), settings, checkpoint.config, output=output)
+            with closing(self.model.run(warmed(work), trace=True)) as outcomes:
+                for outcome in outcomes:
+                    output.write(outcome)
+                    if (error := error_of(outcome.result)) and not has_failed:
                         has_failed = True
-                        say(f"Failed: {result['error']}")
-                    yield result
+                        say(f"Failed: {error}")
+                    yield outcome.result

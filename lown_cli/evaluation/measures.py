@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from lown_cli.evaluation.scoring import Scorer
-from lown_cli.results.result import Result, device_seconds
+from lown_cli.limits import ANSWER_LENGTH
+from lown_cli.results.result import Result, device_seconds, is_answer
 
 RESAMPLES = 4000
 
@@ -30,16 +31,16 @@ class Measures:
     def of(cls, results: Iterable[Result], scorer: Scorer) -> "Measures":
         answers, rows, has_references = [], [], False
         for result in results:
-            answers.append(result.get("answer"))
+            answers.append(result["answer"] if is_answer(result) else None)
             has_references = has_references or bool(scorer.references(result))
             rows.append((scorer.score(result), *_costs(result)))
         return cls(answers, has_references, *np.array(rows, float).reshape(-1, 6).T)
 
 
 def _costs(result: Result) -> tuple[float | None, ...]:
-    if "error" in result:
+    if not is_answer(result):
         return (None,) * 5
-    trace, block_length = result["trace"], result["settings"]["block_length"]
+    trace, block_length = result["trace"], result["settings"]["block_length"] or ANSWER_LENGTH
     return (
         result["full_passes"],
         result["flops"],

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from lown_cli.evaluation.metrics import METRICS
-from lown_cli.results.result import Result
+from lown_cli.results.result import Result, is_answer
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Scorer:
 
     def score(self, result: Result) -> float | None:
         """A failed item is wrong. An answer with no reference has no score."""
-        if "error" in result:
+        if not is_answer(result):
             return 0.0
         references = self.references(result)
         return float(METRICS[self.metric](result["answer"], references)) if references else None

@@ -1,165 +1,158 @@
-"""Checks a record, and works out what it asks for."""
+"""Turns a record into tasks: one checked question each, with its media and settings."""
 
-import os
-import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from PIL import Image
-
-from lown_cli import limits
 from lown_cli.errors import RecordError
-from lown_cli.inputs.records import Entry
+from lown_cli.inputs import questions
+from lown_cli.inputs.conversations import Conversation
+from lown_cli.inputs.embedded import snapshot
+from lown_cli.inputs.json_text import parse
+from lown_cli.inputs.record import Record
+from lown_cli.inputs.sources import Found, find_sources, named_media
+from lown_cli.inputs.templates import as_text, render
+from lown_cli.media.source import Source
 from lown_cli.models.config import Config
-from lown_cli.options import suggest
-from lown_cli.results.result import Failure
+from lown_cli.models.prompt import Turn
+from lown_cli.options import is_unicode
 from lown_cli.settings.resolve import for_record
 from lown_cli.settings.settings import Settings
 
-# No token of these models is nearly this long on average, so a longer question cannot fit.
+# No token of these models is nearly this long on average, so a longer prompt cannot fit.
 _MOST_CHARACTERS_PER_ROW = 32
 
 
 @dataclass
 class Task:
-    entry: Entry
+    id: Any
+    origin: str
+    input: Any  # a copy of the record, for the result
     settings: Settings
-    trace: bool
-    run: int
-    question: str = ""
-    images: list[Path | Image.Image] = field(default_factory=list)
-    video: Path | None = None
-    media: list[dict[str, Any]] = field(default_factory=list)
-
-    @property
-    def id(self) -> Any:
-        record = self.entry.record
-        given = record.get("id") if isinstance(record, Mapping) else None
-        return self.entry.number if given is None else given
-
-    def failure(self, error: RecordError) -> Failure:
-        failure = Failure(
-            id=self.id,
-            error=f"{self.entry.origin}: {error}",
-            settings=self.settings.as_json,
-            input=self.entry.record,
-        )
-        failure.cause = error.cause
-        return failure
+    error: RecordError | None = None
+    question: str | None = None
+    turns: tuple[Turn, ...] = ()
+    is_conversation: bool = False
+    sources: list[Source] = field(default_factory=list)
+    is_clip: bool = False
+    trace: bool = False
+    run: int = 0
+    # What earlier tries cost, which ran out of slots.
+    shorter_tries: list[dict[str, Any]] = field(default_factory=list)
 
 
-def make_task(
-    entry: Entry, settings: Settings, config: Config, media_root: Path, *, trace: bool, run: int = 0
-) -> Task | Failure:
-    task, record = Task(entry, settings, trace, run), entry.record
+def make_tasks(record: Record, settings: Settings, config: Config, root: Path) -> list[Task]:
+    """A task for each question. One that cannot be run has an `error`."""
+    task = Task(record.name or record.number, record.origin, None, settings)
+    prompts = questions.prompts_of(settings.fields)
     try:
-        if entry.error:
-            raise entry.error
-        if not isinstance(record, Mapping):
-            raise RecordError("not a record", f"It is a {type(record).__name__}, not a dict.")
-        task.settings = for_record(settings, config, record.get("lown"))
-        _find_media(task, config, media_root)
-        task.question = _question(record, settings, config)
-    except RecordError as error:
-        return task.failure(error)
-    return task
-
-
-def _question(record: Mapping[str, Any], settings: Settings, config: Config) -> str:
-    key = settings.fields.question_key
-    question = record.get(key)
-    if question is None or (isinstance(question, str) and not question.strip()):
-        question = next(iter(settings.fields.question), None)
-    if question is None:
-        raise RecordError(
-            "no question",
-            f"It has no {key!r}. {_keys(record, key)} Give --question or --question-key.",
+        if record.error:
+            raise record.error
+        if not isinstance(record.fields, Mapping):
+            kind = type(record.fields).__name__
+            raise RecordError("not a record", f"It is a {kind}, not a dict.")
+        task.id = _id_of(record, settings, task.id)
+        conversation = questions.conversation_of(record, settings)
+        found = _find_media(record, settings, conversation, record.root or root)
+        if found.is_clip and not config.family.takes_video:
+            raise RecordError(
+                "video not supported", "LaViDa does not take video. Use --model vidlada or llada-v."
+            )
+        task.input = snapshot(record.fields, found.encoded)
+        task.sources, task.is_clip = found.sources, found.is_clip
+        task.settings = for_record(
+            settings, config, _all_own_options(record, settings, conversation)
         )
-    if not isinstance(question, str):
-        raise RecordError("bad question", f"{key!r} must be text, not {question!r:.60}.")
-    if len(question) > _MOST_CHARACTERS_PER_ROW * config.sequence_limit:
+    except RecordError as error:
+        task.error, task.input = error, "It is too deeply nested to show."
+        with suppress(RecordError):
+            task.input = snapshot(record.fields, None)
+        return [replace(task, question=_if_possible(prompt, record)) for prompt in prompts]
+    tasks = [task, *(replace(task, input=snapshot(task.input, ())) for _ in prompts[1:])]
+    for each, prompt in zip(tasks, prompts, strict=True):
+        try:
+            _word(each, record, prompt, conversation)
+            _check_words(each, config)
+        except RecordError as error:
+            each.error = error
+    return tasks
+
+
+def _if_possible(prompt: str | None, record: Record) -> str | None:
+    """The question of a record that has failed."""
+    with suppress(RecordError):
+        if prompt and isinstance(record.fields, Mapping):
+            return as_text(render(prompt, record), prompt)
+    return None
+
+
+def _id_of(record: Record, settings: Settings, default: Any) -> Any:
+    template = settings.fields.id
+    given = render(template, record) if template else record.fields.get("id")
+    return (
+        default if given is None or (isinstance(given, str) and not given) else snapshot(given, ())
+    )
+
+
+def _find_media(
+    record: Record, settings: Settings, conversation: Conversation | None, root: Path
+) -> Found:
+    if conversation and (conversation.images or conversation.videos):
+        return find_sources(conversation.images, conversation.videos, record, root)
+    return find_sources(*named_media(record, settings.fields), record, root)
+
+
+def own_options(value: Any) -> dict[str, Any]:
+    """From the value of a record's "lown" key."""
+    if isinstance(value, str):  # As a table's cell holds it.
+        with suppress(ValueError):
+            value = parse(value.encode()) if value.strip() else None
+    if value is not None and not isinstance(value, Mapping):
+        raise RecordError("bad record options", '"lown" must be an object, such as {"length": 16}.')
+    return dict(value or {})
+
+
+def _all_own_options(
+    record: Record, settings: Settings, conversation: Conversation | None
+) -> dict[str, Any]:
+    own = own_options(record.fields.get("lown"))
+    if conversation and conversation.system and own.get("system") is None:
+        own["system"] = conversation.system
+    if own.get("choices") is not None:
+        own["choices"] = questions.option_texts(own["choices"])
+    elif settings.fields.choice:
+        own["choices"] = questions.choices_of(record, settings.fields)
+    if own.get("choices") == []:
+        raise RecordError("bad record options", "All of its choices are blank.")
+    return own
+
+
+def _word(
+    task: Task, record: Record, prompt: str | None, conversation: Conversation | None
+) -> None:
+    pictures = len(task.sources)
+    if conversation:
+        task.turns, task.is_conversation = tuple(conversation.placing(pictures)), True
+        task.question = "".join(task.turns[-1].pieces).strip()
+    else:
+        task.question, turn = questions.ask(record, task.settings, prompt, pictures, task.is_clip)
+        task.turns = (turn,)
+        if not task.question.strip():
+            raise RecordError("no question", "Its question is empty.")
+
+
+def _check_words(task: Task, config: Config) -> None:
+    settings = task.settings
+    texts = [piece for turn in task.turns for piece in turn.pieces]
+    texts += [settings.system or "", settings.fill or "", *settings.choices]
+    if (size := sum(map(len, texts))) > _MOST_CHARACTERS_PER_ROW * config.sequence_limit:
+        task.question = None
         raise RecordError(
             "prompt too long",
-            f"A question of {len(question):,} characters is past this model's limit of "
+            f"A prompt of {size:,} characters is past this model's limit of "
             f"{config.sequence_limit:,} rows.",
         )
-    if re.search("[\ud800-\udfff]", question):
+    if not all(map(is_unicode, texts)):
         raise RecordError("bad question", "The question holds half of a Unicode surrogate pair.")
-    return question
-
-
-def _find_media(task: Task, config: Config, root: Path) -> None:
-    record = task.entry.record
-    images, videos = (_listed(record.get(key)) for key in ("image", "video"))
-    if not images and not videos:
-        keys = _keys(record, "image", "video")
-        raise RecordError("no image or video", f"It has no 'image' or 'video'. {keys}")
-    if len(videos) > 1 or (videos and images):
-        raise RecordError("mixed media", "A record takes either images or one video.")
-    if len(images) > limits.IMAGES:
-        raise RecordError(
-            "too many images", f"It has {len(images):,} images, past the limit of {limits.IMAGES}."
-        )
-    if videos and not config.family.takes_video:
-        raise RecordError(
-            "video not supported", "LaViDa does not take video. Use --model vidlada or llada-v."
-        )
-    for image in images:
-        if isinstance(image, Image.Image):
-            task.images.append(_snapshot(image))
-            task.media.append({"path": None, "bytes": None})
-        else:
-            task.images.append(_add_file(task, image, root))
-    if videos:
-        task.video = _add_file(task, videos[0], root)
-
-
-def _snapshot(image: Image.Image) -> Image.Image:
-    """The caller may close or redraw its image as soon as we ask for the next record."""
-    if image.width * image.height > limits.PIXELS:
-        raise RecordError("too many pixels", f"The image is past {limits.PIXELS:,} pixels.")
-    try:
-        return image.copy()
-    except Exception as error:  # Copying decodes it, and damaged files raise nearly anything.
-        raise RecordError("damaged image", f"The image cannot be read: {error}.") from error
-
-
-def _listed(value: Any) -> list[Any]:
-    if isinstance(value, list | tuple):
-        return list(value)
-    return [] if value is None or (isinstance(value, str) and not value) else [value]
-
-
-def _add_file(task: Task, given: Any, root: Path) -> Path:
-    if not isinstance(given, str | os.PathLike):
-        raise RecordError("bad path", f"An image or video must be a path, not {given!r:.60}.")
-    name = os.fspath(given)
-    if re.match(r"[a-z][a-z0-9+]*://|data:[a-z]+/", name, re.IGNORECASE):
-        raise RecordError("URL", f"{name:.200} is a URL. Download it, and give the file's path.")
-    path = root / (os.path.expanduser(name) if name.startswith("~/") else name)
-    try:
-        size = path.stat().st_size
-    except FileNotFoundError:
-        hint = f" Relative paths start from {root}: see --media-root." * (not os.path.isabs(name))
-        hint += " Use / between folders, not a backslash." * ("\\" in name)
-        raise RecordError("missing file", f"There is no such file as {path}.{hint}") from None
-    except (OSError, ValueError) as error:
-        reason = getattr(error, "strerror", error)
-        raise RecordError("unreadable file", f"Cannot read {path!s:.300}: {reason}.") from error
-    task.media.append({"path": str(path), "bytes": size})
-    return path
-
-
-def _keys(record: Mapping[str, Any], *wanted: str) -> str:
-    keys = [str(key) for key in record][:30]
-    guesses = (
-        f" Is {key!r} meant to be {name!r}?"
-        for name in wanted
-        for key in keys
-        if key != name and suggest(key, [name])
-    )
-    return (
-        f"Its keys are: {', '.join(f'{key!r:.60}' for key in keys) or 'none'}.{next(guesses, '')}"
-    )

@@ -1,13 +1,13 @@
 """Finds a model's files. Opening one reads only its JSON; the weights are fetched on demand."""
 
-import hashlib
 import json
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from lown_cli.errors import LownError
-from lown_cli.models import hub
+from lown_cli.models import fingerprint, hub
 from lown_cli.models.catalog import DEMO_FOLDER, PUBLISHED
 from lown_cli.models.config import DTYPE_BYTES, Config, read_config
 
@@ -46,6 +46,16 @@ class Checkpoint:
     def parameters(self) -> int:
         return self.stored_bytes // DTYPE_BYTES[self.config.dtype]
 
+    def is_revision(self, recorded: object) -> bool:
+        """Whether a result that records this revision came from these weights."""
+        return recorded == self.revision or recorded == self._sampled_revision
+
+    @cached_property
+    def _sampled_revision(self) -> str:
+        if self.files.repo:
+            return self.revision
+        return fingerprint.sampled(*_fingerprinted(self.files, self.shards))
+
     def fetch_shards(self) -> list[Path]:
         if self.files.repo:
             paths = [self.files.folder / name for name in self.shards]
@@ -60,7 +70,9 @@ def open_checkpoint(model: str, family: str | None = None) -> Checkpoint:
     config = read_config(_read_json(files.require("config.json")), Path(name).name, family)
     files.require("tokenizer.json")
     shards, stored_bytes = _list_shards(files)
-    revision = files.folder.name if files.repo else _fingerprint(files, shards)
+    revision = (
+        files.folder.name if files.repo else fingerprint.whole(*_fingerprinted(files, shards))
+    )
     return Checkpoint(name, revision, config, files, shards, stored_bytes)
 
 
@@ -107,15 +119,6 @@ def _list_shards(files: Files) -> tuple[tuple[str, ...], int]:
     return shards, stated or sum(files.require(shard).stat().st_size for shard in shards)
 
 
-def _fingerprint(files: Files, shards: tuple[str, ...]) -> str:
-    """Tells retrained weights apart without reading 17 GB: 4 KiB of every 4 MiB, or finer."""
-    digest = hashlib.blake2b(digest_size=12)
-    for name in ("config.json", "tokenizer.json"):
-        digest.update(files.require(name).read_bytes())
-    for path in map(files.require, shards):
-        size = path.stat().st_size
-        with path.open("rb", buffering=0) as file:
-            for offset in range(0, size, min(max(size // 4096, 4096), 4 * 2**20)):
-                file.seek(offset)
-                digest.update(file.read(4096))
-    return digest.hexdigest()
+def _fingerprinted(files: Files, shards: tuple[str, ...]) -> tuple[list[Path], list[Path]]:
+    small = [files.require(name) for name in ("config.json", "tokenizer.json")]
+    return small, [files.require(name) for name in shards]

@@ -1,107 +1,189 @@
-"""An index of the answers in an existing results file: a few numbers for each."""
+"""The answers that earlier runs stored, and which task each of them can serve."""
 
-import filecmp
-import json
 import os
 from array import array
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, cast
 
-from lown_cli.errors import LownError
+from lown_cli.errors import RecordError
 from lown_cli.inputs.tasks import Task
-from lown_cli.results.result import Result, Reused, from_line, is_torn
-from lown_cli.settings.settings import Settings
+from lown_cli.media.source import Source
+from lown_cli.results.identity import Sight, Turns, turns_of
+from lown_cli.results.journal import Journal
+from lown_cli.results.lines import from_line
+from lown_cli.results.lookup import Lookup
+from lown_cli.results.result import (
+    Answer,
+    Outcome,
+    cost_of_try,
+    describe,
+    is_clip,
+    is_cut_off,
+    wording,
+)
+from lown_cli.settings.resolve import longer
 
-_END = -1
+# LENT: to a record that this run only carries along. One that it is asked for can still claim it.
+FREE, LENT, TAKEN = range(3)
 
 
 class StoredAnswers:
-    def __init__(self) -> None:
-        # Where each stored answer's line starts, and its length.
+    """Holds a few numbers for each answer. Its line stays in the file."""
+
+    def __init__(self, sight: Sight) -> None:
+        self._sight = sight
+        self.journals: list[Journal] = []
         self.offsets, self.lengths = array("q"), array("q")
-        self.whole_bytes = 0  # up to a torn last line
-        self._hashes = array("q")
-        self._is_taken = bytearray()
-        # Equal records form a chain in file order, from which each is taken once.
-        self._first: dict[int, int] = {}
-        self._next = array("q")
+        self.states = bytearray()
+        self.free = 0
+        self._by_content, self._by_content_and_id, self._by_name = Lookup(), Lookup(), Lookup()
+        # A file with a known stamp needs no reading, and nor does one of a size that none had.
+        self._by_stamp, self._sizes, self._digests = Lookup(), Lookup(), bytearray()
 
-    def scan(self, file: BinaryIO, path: Path, settings: Settings) -> None:
-        """Raises if the file holds anything but results of these settings."""
-        for number, line in enumerate(file, 1):
-            if is_torn(line):
-                break
-            if line.strip():
-                result = from_line(line, f"Line {number} of {path}")
-                _check_settings(result, settings, path)
-                if "error" not in result:
-                    self.offsets.append(self.whole_bytes)
-                    self.lengths.append(len(line))
-                    self._hashes.append(hash(_identity(result["input"], result.get("media", []))))
-            self.whole_bytes += len(line)
-        self._is_taken = bytearray(len(self.offsets))
-        self._next = array("q", [_END]) * len(self.offsets)
-        for place in reversed(range(len(self.offsets))):
-            self._next[place] = self._first.get(self._hashes[place], _END)
-            self._first[self._hashes[place]] = place
+    def add(self, answer: Answer, journal: Journal, offset: int, length: int) -> None:
+        place, media = len(self.states), answer["media"]
+        self.journals.append(journal)
+        self.offsets.append(offset)
+        self.lengths.append(length)
+        self.states.append(FREE)
+        self.free += 1
+        tries = answer.get("shorter_tries", [])
+        asked = self._asked(turns_of(answer), answer["settings"], is_clip(answer), tries)
+        if not all("sha256" in each for each in media):
+            paths, sizes = [each["path"] for each in media], [each["bytes"] for each in media]
+            for name in _names(asked, answer["input"], paths, sizes):
+                self._by_name.add(name, place)
+            return
+        content = asked, tuple(each["sha256"] for each in media)
+        self._by_content.add(content, place)
+        self._by_content_and_id.add((content, repr(answer["id"])), place)
+        for each in media:
+            self._sizes.add(each["bytes"] or 0, 0)
+            if "stamp" in each:
+                self._by_stamp.add((each["path"], each["stamp"]), len(self._digests))
+                self._digests += bytes.fromhex(each["sha256"])
 
-    def take(self, task: Task, descriptor: int) -> Reused | None:
-        if not self._first:
-            return None
-        identity = _identity(task.entry.record, task.media)
-        previous, place = _END, self._first.get(hash(identity), _END)
-        while place != _END:
-            result = Reused(
-                json.loads(os.pread(descriptor, self.lengths[place], self.offsets[place]))
-            )
-            if _identity(result["input"], result["media"]) == identity and all(
-                map(_is_same_file, result["media"], task.media)
-            ):
-                if previous == _END:
-                    self._first[hash(identity)] = self._next[place]
-                else:
-                    self._next[previous] = self._next[place]
-                self._is_taken[place] = True
-                # A record with no id of its own is named by its line, which may have moved.
-                result.place, result.is_renumbered = place, result["id"] != task.id
-                result["id"] = task.id
-                return result
-            previous, place = place, self._next[place]
+    def line(self, place: int) -> bytes:
+        return self.journals[place].read(self.offsets[place], self.lengths[place])
+
+    def answer(self, place: int) -> Answer:
+        return cast(Answer, from_line(self.line(place), "A stored line"))
+
+    def serve(self, task: Task, *, is_asked: bool) -> Outcome | Task:
+        """A stored answer, or else the task. If a shorter try is stored, it starts from there."""
+        if not self.states:
+            return task
+        try:
+            digests = self._digests_of(task.sources)
+            best: tuple[Task, int] | None = None
+            for each in _tries(task):
+                place = self._find(each, digests, is_asked)
+                if place is not None:
+                    best = each, place
+                    if not each.settings.max_length or not is_cut_off(self.answer(place)):
+                        break
+            if best is None:
+                return task
+            (task, place), answer = best, self.answer(best[1])
+            if is_asked and is_cut_off(answer) and (settings := longer(task.settings)):
+                tries = [*answer.get("shorter_tries", []), cost_of_try(answer)]
+                return replace(task, settings=settings, shorter_tries=tries)
+            digests = digests or tuple(source.sha256 for source in task.sources)
+        except RecordError:  # Its media cannot be read, which the run will say.
+            return task
+        was_free = self.states[place] == FREE
+        self.free -= was_free
+        self.states[place] = TAKEN if is_asked else LENT
+        renewed = _renewed(answer, task, digests)
+        is_unchanged = renewed == answer and _repr_of_users(renewed) == _repr_of_users(answer)
+        return Outcome(renewed, stored=place, is_unchanged=is_unchanged, is_asked=is_asked)
+
+    def _asked(self, turns: Turns, settings: Any, is_clip: bool, tries: list[Any]) -> Hashable:
+        return turns, self._sight.key(settings, is_clip), tuple(each["length"] for each in tries)
+
+    def _digests_of(self, sources: list[Source]) -> tuple[str, ...]:
+        """Empty if one of them cannot be among those stored."""
+        digests = []
+        for source in sources:
+            at = self._by_stamp.first((source.name, source.stamp))
+            if at is not None:
+                digests.append(self._digests[at : at + 32].hex())
+            elif self._sizes.first(source.size or 0) is None:
+                return ()
+            else:
+                digests.append(source.sha256)
+        return tuple(digests)
+
+    def _find(self, task: Task, digests: tuple[str, ...], is_asked: bool) -> int | None:
+        turns = tuple((turn.role, turn.pieces) for turn in task.turns)
+        asked = self._asked(turns, task.settings.as_json, task.is_clip, task.shorter_tries)
+        content, accepts = (asked, digests), self._is_untaken if is_asked else self._is_free
+        place = self._by_content_and_id.first((content, repr(task.id)), accepts)
+        if place is None:
+            place = self._by_content.first(content, accepts)
+        if place is None and self._by_name:
+            place = self._find_by_name(task, asked)
+        if place is None and is_asked:  # Equal records share one answer.
+            place = self._by_content.first(content)
+        return place
+
+    def _find_by_name(self, task: Task, asked: Hashable) -> int | None:
+        """Release 0.1.0 knew a file by its name and size alone."""
+        paths = [source.name if source.file else None for source in task.sources]
+        for name in _names(asked, task.input, paths, [source.size for source in task.sources]):
+            if (place := self._by_name.first(name, self._is_free)) is not None:
+                stored = [str(each["path"]) for each in self.answer(place)["media"]]
+                if all(map(_may_be_same, stored, task.sources)):
+                    return place
         return None
 
-    def not_taken(self) -> Iterator[int]:
-        return (place for place, is_taken in enumerate(self._is_taken) if not is_taken)
+    def _is_free(self, place: int) -> bool:
+        return self.states[place] == FREE
+
+    def _is_untaken(self, place: int) -> bool:
+        return self.states[place] != TAKEN
 
 
-def _identity(record: Any, media: list[dict[str, Any]]) -> str:
-    return json.dumps([record, [file["bytes"] for file in media]], sort_keys=True)
+def _tries(task: Task) -> Iterator[Task]:
+    """The task at each length that --max-length allows."""
+    yield task
+    while settings := longer(task.settings):
+        tries = [*task.shorter_tries, {"length": task.settings.length}]
+        yield (task := replace(task, settings=settings, shorter_tries=tries))
 
 
-def _is_same_file(stored: dict[str, Any], wanted: dict[str, Any]) -> bool:
+def _names(asked: Hashable, record: Any, paths: list[Any], sizes: list[Any]) -> list[Hashable]:
+    """Its files by their whole paths, and, in case they have moved, as the record names them."""
+    named = repr(record.get("image") or record.get("video"))
+    return [(asked, tuple(paths), tuple(sizes)), (asked, named, tuple(sizes))]
+
+
+def _may_be_same(stored: str, source: Source) -> bool:
     """A collection may have moved, but another one with the same names and sizes is not it."""
-    if stored["path"] == wanted["path"] or not os.path.isfile(stored["path"]):
+    if stored == str(source.path) or not os.path.isfile(stored):
         return True
-    try:
-        return filecmp.cmp(stored["path"], wanted["path"], shallow=False)
-    except OSError:
-        return False
+    with suppress(RecordError):
+        return Source(Path(stored)).sha256 == source.sha256
+    return False
 
 
-def _check_settings(result: Result, settings: Settings, path: Path) -> None:
-    stored = result["settings"]
-    own = result["input"].get("lown") if isinstance(result["input"], dict) else None
-    budget = ("length", "steps", "block_length", "shift", "frames") if own else ()
-    wanted = {
-        name: stored[name] if name in budget else settings.as_json.get(name) for name in stored
-    }
-    if stored == wanted:
-        return
-    names = [name for name in {**wanted, **stored} if stored.get(name) != wanted.get(name)]
-    # The revision identifies the weights, so a model folder may move.
-    if names not in ([], ["model"]):
-        differences = "; ".join(
-            f"{name} is {json.dumps(stored.get(name))} there, {json.dumps(wanted.get(name))} here"
-            for name in names
-        )
-        raise LownError(f"{path} holds results of other settings: {differences}.")
+def _renewed(answer: Answer, task: Task, digests: tuple[str, ...]) -> Answer:
+    """With the id, record, wording and paths that the task has now."""
+    media = [
+        {
+            **describe(source, digest),
+            **{key: old[key] for key in ("reader", "frames") if key in old},
+        }
+        for source, digest, old in zip(task.sources, digests, answer["media"], strict=True)
+    ]
+    now = {"id": task.id, "media": media, "settings": task.settings.as_json, "input": task.input}
+    kept = {key: value for key, value in answer.items() if key != "turns"}
+    return cast(Answer, kept | wording(task) | now)
+
+
+def _repr_of_users(answer: Answer) -> str:
+    """Python holds 1, 1.0 and true to be equal, but they are written differently."""
+    return repr((answer["id"], answer["input"]))

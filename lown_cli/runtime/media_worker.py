@@ -1,4 +1,4 @@
-"""A process that turns media files into views. It reads requests and writes replies as pickles."""
+"""A process that turns media into views. It reads orders and writes replies as pickles."""
 
 import os
 import pickle
@@ -7,55 +7,61 @@ import threading
 import time
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 from typing import Any
-
-from PIL import Image
 
 from lown_cli.errors import RecordError
 from lown_cli.media.images import read_image
+from lown_cli.media.source import Source
+from lown_cli.media.video.sampling import Sampling
 from lown_cli.models import views
 from lown_cli.models.config import Config
 
 
 @dataclass(frozen=True)
-class Request:
+class MediaOrder:
     config: Config
-    images: list[Path | Image.Image]
-    video: Path | None
-    frames: int
-    fps: float | None
-    reader: str
-    seconds: float
-    decord_seconds: float
+    sources: list[Source]
+    sampling: Sampling | None = None  # None for pictures
+    max_tiles: int | None = None
+    threads: int = 1
+    seconds: float = 0
+    decord_seconds: float = 0
+
+    def __str__(self) -> str:
+        return ", ".join(map(str, self.sources))
 
 
 @dataclass(frozen=True)
-class Loaded:
+class Decoded:
     pictures: list[views.Picture]
+    digests: list[str]  # of each source
     seconds: float
     # For a clip: its reader and its frames' numbers.
     details: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def size(self) -> int:
+        return sum(picture.pixels.nbytes for picture in self.pictures)
 
-def load(request: Request) -> Loaded:
-    began, config = time.perf_counter(), request.config
-    if request.video is None:
-        alone = len(request.images) == 1
-        pictures = [views.still(read_image(image), config, alone=alone) for image in request.images]
-        return Loaded(pictures, time.perf_counter() - began)
+
+def decode(order: MediaOrder) -> Decoded:
+    began, config, sources = time.perf_counter(), order.config, order.sources
+    digests = [source.sha256 for source in sources]
+    if order.sampling is None:
+        still = partial(views.still, alone=len(sources) == 1, max_tiles=order.max_tiles)
+        pictures = [still(read_image(source), config) for source in sources]
+        return Decoded(pictures, digests, time.perf_counter() - began)
     from lown_cli.media.video.clips import read_clip
 
     clip = read_clip(
-        request.video,
-        request.frames,
-        request.fps,
-        request.reader,
+        sources[0].frames or sources[0],
+        order.sampling,
         partial(views.squash, tile=config.tile),
-        partial(_set_deadline, request.decord_seconds),
+        threads=order.threads,
+        before_decord=partial(_set_deadline, order.decord_seconds),
     )
     details = {"reader": clip.reader, "frames": clip.indices}
-    return Loaded([views.clip(clip.frames)], time.perf_counter() - began, details)
+    return Decoded([views.clip(clip.frames)], digests, time.perf_counter() - began, details)
 
 
 def _set_deadline(seconds: float) -> None:
@@ -74,22 +80,17 @@ def serve() -> None:
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Libraries print; that must not reach the replies.
-    requests = os.fdopen(0, "rb")
-    while requests.peek(1):
-        request: Request = pickle.load(requests)
-        _set_deadline(request.seconds)
-        reply: Loaded | RecordError
+    orders = os.fdopen(0, "rb")
+    while orders.peek(1):
+        order: MediaOrder = pickle.load(orders)
+        _set_deadline(order.seconds)
+        reply: Decoded | RecordError
         try:
-            reply = load(request)
+            reply = decode(order)
         except RecordError as error:
             reply = error
         except Exception as error:  # Whatever one file provokes, only its record fails.
-            reply = RecordError("unreadable file", f"Cannot read {name_of(request)}: {error!r}.")
+            reply = RecordError("unreadable file", f"Cannot read {order}: {error!r}.")
         _set_deadline(0)
         pickle.dump(reply, replies, pickle.HIGHEST_PROTOCOL)
         replies.flush()
-
-
-def name_of(request: Request) -> str:
-    sources = [request.video] if request.video else request.images
-    return ", ".join(str(file) if isinstance(file, Path) else "a PIL image" for file in sources)

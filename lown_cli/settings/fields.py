@@ -30,3 +30,8 @@ class Fields:
         "An option to choose from, such as yes or '{candidates}'. Repeatable.",
         **_TEMPLATE | {"group": "The answer"},
     )
+
+
+def literal(text: str) -> str:
+    """The template that gives this text."""
+    return text.replace("{", "{{").replace("}", "}}")

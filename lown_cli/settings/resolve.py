@@ -48,13 +48,11 @@ def resolve(
     return settings
 
 
-def for_record(settings: Settings, config: Config, own: Any) -> Settings:
+def for_record(settings: Settings, config: Config, own: Mapping[str, Any]) -> Settings:
     """The settings under a record's own options, which are the value of its "lown" key."""
-    if own is None or own == {}:
+    if not own:
         return settings
     try:
-        if not isinstance(own, Mapping):
-            raise LownError('"lown" must be an object, such as {"length": 16}.')
         for name in own:
             if name not in RECORD_OPTIONS:
                 raise LownError(

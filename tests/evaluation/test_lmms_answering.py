@@ -8,7 +8,7 @@ from PIL import Image
 from lown_cli import LownError
 from lown_cli.evaluation.lmms.answering import Answerer, Request
 from lown_cli.evaluation.lmms.arguments import read_arguments
-from lown_cli.results.result import read_results
+from lown_cli.results.lines import read_results
 from tests.support import charts
 
 

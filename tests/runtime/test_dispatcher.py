@@ -6,10 +6,10 @@ from random import Random
 import pytest
 
 from lown_cli import LownError
-from lown_cli.inputs.records import Entry
 from lown_cli.inputs.tasks import Task
+from lown_cli.results.result import Outcome
 from lown_cli.runtime.cluster.dispatcher import MOST_DEATHS_IN_A_ROW, Dispatcher
-from lown_cli.runtime.ordering import Ticket
+from lown_cli.runtime.ordering import Request
 from lown_cli.settings.settings import Settings
 
 
@@ -30,7 +30,7 @@ class FakeRemote:
         if self.is_dead:
             future.set_exception(RuntimeError("the worker died"))
         else:
-            future.set_result({"id": task.id, "answer": "yes"})
+            future.set_result(Outcome({"id": task.id, "answer": "yes"}))
         return future
 
     def kill(self):
@@ -39,13 +39,10 @@ class FakeRemote:
 
 def run(spawn, count, workers=2):
     dispatcher = Dispatcher(spawn, workers, in_flight_each=6)
-    tickets = [
-        Ticket(Task(Entry(number, {}, "Line"), Settings("", "", ""), False, 0))
-        for number in range(count)
-    ]
-    for ticket in tickets:
-        dispatcher.submit(ticket)
-    return [dispatcher.wait_for(ticket) for ticket in tickets]
+    requests = [Request(Task(number, "Line", {}, Settings("", "", ""))) for number in range(count)]
+    for request in requests:
+        dispatcher.submit(request)
+    return [dispatcher.wait_for(request).result for request in requests]
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from lown_cli import Model
-from lown_cli.runtime import media_pool
+from lown_cli.runtime import media_process
 from tests.support import (
     SAMPLES,
     charts,
@@ -100,7 +100,7 @@ def test_a_pipe_is_answered_line_by_line_and_ends_quietly_when_its_reader_leaves
         process.stdout.close()
         print(json.dumps(record), file=process.stdin, flush=True)
         assert process.wait() == 128 + signal.SIGPIPE
-        [notice] = process.stderr.read().splitlines()
+        _device, notice = process.stderr.read().splitlines()
         assert "knows only its own" in notice
 
 
@@ -125,7 +125,7 @@ def with_faulty(tmp_path, monkeypatch):
 
     def install(module, function, fault):
         patch = f"import os, time, {module} as m; m.{function} = lambda *_: {fault}; "
-        monkeypatch.setattr(media_pool, "WORKER_PROGRAM", patch + media_pool.WORKER_PROGRAM)
+        monkeypatch.setattr(media_process, "WORKER_PROGRAM", patch + media_process.WORKER_PROGRAM)
         return Model("demo")
 
     return install

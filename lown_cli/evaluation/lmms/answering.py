@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from tqdm import tqdm
 
@@ -16,7 +16,8 @@ from lown_cli.errors import LownError
 from lown_cli.evaluation.lmms.arguments import Arguments
 from lown_cli.evaluation.lmms.conventions import Plan, plan, tidy
 from lown_cli.media.kinds import IMAGE_SUFFIXES
-from lown_cli.results.result import Result, to_line
+from lown_cli.results.lines import to_line
+from lown_cli.results.result import Result, error_of, is_answer
 from lown_cli.settings.catalog import RECORD_OPTIONS
 from lown_cli.terminal import say
 
@@ -35,6 +36,7 @@ class Answerer:
     def __init__(self, arguments: Arguments) -> None:
         self._arguments = arguments
         self.model = Model(arguments.pretrained, **arguments.keywords)
+        say(self.model.placement)
         if path := arguments.results:
             if path.is_file() and path.stat().st_size:
                 raise LownError(f"{path} is not empty. Remove it, or give results= another file.")
@@ -52,7 +54,7 @@ class Answerer:
             for index, result in progress:
                 if path := self._arguments.results:
                     _append(path, to_line(_without_pixels(result)))
-                if "error" in result:
+                if not is_answer(result):
                     self._report(result)
                     failures += 1
                 else:
@@ -94,7 +96,7 @@ class Answerer:
                 yield from zip(indices, results, strict=True)
 
     def _report(self, failure: Result) -> None:
-        message = f"{failure['id']} failed. {failure['error']}"
+        message = f"{failure['id']} failed. {error_of(failure)}"
         if not self._arguments.allow_failures:
             raise LownError(
                 f"{message} Nothing was scored. To score such items as empty replies, add "
@@ -128,7 +130,7 @@ def _without_pixels(result: Result) -> Result:
     if "image" not in record:
         return result
     paths = [image if isinstance(image, str) else None for image in record["image"]]
-    return result | {"input": record | {"image": paths}}
+    return cast(Result, {**result, "input": record | {"image": paths}})
 
 
 def _append(path: Path, line: bytes) -> None:

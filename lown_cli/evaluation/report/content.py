@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 from lown_cli.errors import LownError
 from lown_cli.evaluation.scoring import Scorer
-from lown_cli.results.result import Result, device_seconds, read_results
+from lown_cli.results.lines import read_results
+from lown_cli.results.result import Answer, Result, device_seconds, error_of, is_answer, question_of
 
 FAILED, DIFFERENT, WRONG, PLAIN = range(4)
 
@@ -64,8 +65,8 @@ def gather(paths: Sequence[Path], scorer: Scorer) -> tuple[list[Run], list[Item]
                 items[key] = _item(result, scorer, len(runs))
             items[key].cells[column] = _cell(result, scorer)
             run.settings = run.settings or result["settings"]
-            if "error" not in result:
-                items[key].media = [file["path"] for file in result["media"]]
+            if is_answer(result):
+                items[key].media = [str(file["path"]) for file in result["media"]]
                 run.flops.append(result["flops"])
                 run.seconds.append(device_seconds(result))
         if not seen:
@@ -74,21 +75,21 @@ def gather(paths: Sequence[Path], scorer: Scorer) -> tuple[list[Run], list[Item]
 
 
 def _item(result: Result, scorer: Scorer, columns: int) -> Item:
-    record, settings = result["input"], result["settings"]
+    record = result["input"]
     record = record if isinstance(record, dict) else {}
-    question = record.get(settings.get("question_key")) or settings.get("question") or ""
+    question = question_of(result)
     references = " | ".join(scorer.references(result))
     is_video = bool(record.get("video"))
     return Item(str(result["id"]), str(question), references, [], is_video, [None] * columns)
 
 
 def _cell(result: Result, scorer: Scorer) -> Cell:
-    if "error" in result:
-        return Cell(result["error"], None, 0.0, "")
+    if not is_answer(result):
+        return Cell(error_of(result) or "", None, 0.0, "")
     return Cell(result["answer"], result["full_passes"], scorer.score(result), _looks(result))
 
 
-def _looks(result: Result) -> str:
+def _looks(result: Answer) -> str:
     if "trace" not in result:
         return ""
     looked = {slot for step in result["trace"] if step["full"] for slot in step["positions"]}

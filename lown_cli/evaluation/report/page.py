@@ -11,7 +11,11 @@ from tqdm import tqdm
 from lown_cli.evaluation.report.content import describe_runs, gather
 from lown_cli.evaluation.report.thumbnails import thumbnails
 from lown_cli.evaluation.scoring import Scorer
-from lown_cli.results.files import write_document
+from lown_cli.results.files import document
+
+
+def _is_report(start: bytes) -> bool:
+    return start.lower().startswith(b"<!doctype html") and b"<title>lown" in start
 
 
 def write_report(paths: Sequence[Path], out: Path, scorer: Scorer, with_thumbnails: int) -> int:
@@ -35,5 +39,6 @@ def write_report(paths: Sequence[Path], out: Path, scorer: Scorer, with_thumbnai
         # With no "<" left, no text can close the element. The script sets text only as text.
         data=json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),
     )
-    write_document(out, page, sources=paths)
+    with document(out, "a report", _is_report) as file:
+        file.write(page.encode())
     return len(items)

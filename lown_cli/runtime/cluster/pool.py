@@ -11,8 +11,8 @@ from lown_cli.engine.tuning import Tuning
 from lown_cli.errors import LownError
 from lown_cli.inputs.tasks import Task
 from lown_cli.models.checkpoint import Checkpoint
-from lown_cli.models.placement import check_weights_fit, choose_device
-from lown_cli.results.result import Result
+from lown_cli.models.placement import choose_device
+from lown_cli.results.result import Outcome
 from lown_cli.runtime.cluster.connection import joined_ray, private_ray, require_ray
 from lown_cli.runtime.cluster.dispatcher import Dispatcher
 from lown_cli.runtime.cluster.worker import Worker, WorkerPlan
@@ -55,15 +55,23 @@ class Pool:
             "max_concurrency": in_flight,
         }
         if not self._address:
-            if not gpus:
-                name = f"{checkpoint.name}, {self.workers} times over,"
-                check_weights_fit(name, self.workers * checkpoint.parameters, self.device, dtype)
+            from lown_cli.engine.start import check_before_download
+
+            check_before_download(
+                checkpoint, self.device, dtype, tuning, 1 if gpus else self.workers
+            )
             checkpoint.fetch_shards()  # Once, here, where its progress can be seen.
             self._stack.enter_context(private_ray(self.workers, gpus * self.workers))
             # Ray has a scratch home, but workers need the real one, which holds the model cache.
             options["runtime_env"] = {"env_vars": {"HOME": os.path.expanduser("~")}}
         plan = WorkerPlan(
-            checkpoint.name, checkpoint.revision, self.device.type, dtype, tuning, self._crowd()
+            checkpoint.name,
+            checkpoint.config.family.name,
+            checkpoint.revision,
+            self.device.type,
+            dtype,
+            tuning,
+            self._crowd(),
         )
         import ray
 
@@ -85,12 +93,22 @@ class Pool:
 class _Actor:
     def __init__(self, handle: Any, plan: WorkerPlan) -> None:
         self._handle, self._plan = handle, plan
+        self._calls: dict[Future[Outcome], Any] = {}
 
     def start(self) -> Future[LownError | None]:
         return self._handle.start.remote(self._plan).future()
 
-    def answer(self, task: Task) -> Future[Result]:
-        return self._handle.answer.remote(task).future()
+    def answer(self, task: Task) -> Future[Outcome]:
+        call = self._handle.answer.remote(task)
+        self._calls[answer := call.future()] = call
+        answer.add_done_callback(self._calls.pop)
+        return answer
+
+    def cancel(self, answer: Future[Outcome]) -> None:
+        import ray
+
+        if call := self._calls.get(answer):
+            ray.cancel(call)
 
     def kill(self) -> None:
         import ray

@@ -8,18 +8,21 @@ from dataclasses import dataclass
 
 import torch
 
+from lown_cli import machine
 from lown_cli.engine.tuning import Tuning
 from lown_cli.errors import LownError
 from lown_cli.inputs.tasks import Task
 from lown_cli.models.checkpoint import open_checkpoint
+from lown_cli.models.cpu import keep_freed_memory
 from lown_cli.models.placement import choose_device
-from lown_cli.results.result import Result
-from lown_cli.runtime.ordering import Ticket
+from lown_cli.results.result import Outcome
+from lown_cli.runtime.ordering import Request
 
 
 @dataclass(frozen=True)
 class WorkerPlan:
     model: str
+    family: str
     revision: str
     device: str
     dtype: str
@@ -32,10 +35,11 @@ class Worker:
         from lown_cli.runtime.local import LocalBackend
 
         try:
-            checkpoint = open_checkpoint(plan.model)
+            checkpoint = open_checkpoint(plan.model, plan.family)
             if checkpoint.revision != plan.revision:
                 raise LownError(f"A worker's copy of {plan.model} differs from this machine's.")
-            torch.set_num_threads(max(1, (os.cpu_count() or 1) // plan.engines))
+            torch.set_num_threads(max(1, machine.usable_cores() // plan.engines))
+            keep_freed_memory()
             self._backend = LocalBackend.load(
                 checkpoint, choose_device(plan.device), plan.dtype, plan.tuning, plan.engines
             )
@@ -44,10 +48,14 @@ class Worker:
         threading.Thread(target=self._run_engine, daemon=True).start()
         return None
 
-    async def answer(self, task: Task) -> Result:
-        ticket = Ticket(task)
-        self._backend.submit(ticket)
-        return await asyncio.wrap_future(ticket.result)
+    async def answer(self, task: Task) -> Outcome:
+        self._backend.submit(request := Request(task))
+        try:
+            # Shielded, so that cancelling this call leaves the engine's own future alone.
+            return await asyncio.shield(asyncio.wrap_future(request.outcome))
+        except asyncio.CancelledError:
+            request.cancel()
+            raise
 
     def _run_engine(self) -> None:
         try:

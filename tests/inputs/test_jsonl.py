@@ -1,5 +1,6 @@
 """JSONL as people save it, and the message for each way that a line can be wrong."""
 
+import hashlib
 import json
 import shutil
 
@@ -43,12 +44,32 @@ def test_the_users_own_keys_and_ids_are_carried_untouched(answer, tmp_path):
     assert [result["input"] for result in results] == records
     assert [result["id"] for result in results] == [2, 0, "ид"]
     assert len({result["answer"] for result in results}) == 1
-    assert results[2]["media"] == [
-        {
-            "path": str(tmp_path / "图 график.png"),
-            "bytes": (tmp_path / "图 график.png").stat().st_size,
-        }
-    ]
+    [media], content = results[2]["media"], (tmp_path / "图 график.png").read_bytes()
+    assert (media["path"], media["bytes"]) == (str(tmp_path / "图 график.png"), len(content))
+    assert media["sha256"] == hashlib.sha256(content).hexdigest()
+
+
+def test_numbers_come_back_as_they_were_written(lown, tmp_path):
+    numbers = f'"id": 1.50, "n": [1e400, -0, 1E5, 0.10000000000000000001, 1.0, {"9" * 5000}]'
+    source = tmp_path / "in.jsonl"
+    for reference in ("", ', "reference": 1', ', "reference": 1.0'):
+        source.write_text(f"{json.dumps(GOOD)[:-1]}, {numbers}{reference}}}")
+        lown("answer", source, "--model", "demo", "--out", tmp_path / "out.jsonl")
+        line = (tmp_path / "out.jsonl").read_text()
+        assert line.startswith('{"id": 1.50, ')
+        assert line.endswith(f"{numbers}{reference}}}}}\n")
+
+
+@pytest.mark.parametrize("depth", [99, 100, 980, 5000])
+def test_nesting_has_a_limit_and_never_spoils_the_results_file(lown, tmp_path, depth):
+    line = f'{json.dumps(GOOD)[:-1]}, "deep": {"[" * depth}{"]" * depth}}}'
+    (tmp_path / "in.jsonl").write_text(f"{line}\n{json.dumps(GOOD)}\n")
+    for _ in range(2):
+        arguments = ("--model", "demo", "--out", tmp_path / "out.jsonl")
+        lown("answer", tmp_path / "in.jsonl", *arguments, status=int(depth >= 100))
+    deep, plain = parse_jsonl((tmp_path / "out.jsonl").read_text())
+    assert ("the limit is 100 levels" in deep.get("error", "")) == (depth >= 100)
+    assert "answer" in plain
 
 
 def test_a_data_frames_missing_values_and_floats(answer):
@@ -109,9 +130,7 @@ def test_a_bad_line_fails_alone_with_its_number_and_cause(answer):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (json.dumps([GOOD]), "JSON array"),
-        (json.dumps([GOOD] * 2, indent=2), "JSON array"),
-        ("[\n" + ",\n".join([json.dumps(GOOD)] * 3) + "\n]", "JSON array"),
+        (json.dumps([GOOD] * 2, indent=2)[:-9], "not valid JSON"),
         ("image,question\na.png,What?\n", "CSV"),
         (json.dumps(GOOD).encode("utf-16"), "not UTF-8"),
     ],
