@@ -1,3 +1,5 @@
+import os
+import re
 from functools import cache
 
 import pytest
@@ -19,6 +21,29 @@ def pytest_runtest_setup(item):
         pytest.skip("no CUDA device")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.skipped and is_required_here(item.nodeid):
+        report.outcome, report.longrepr = "failed", f"CI must run this test: {report.longrepr}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    report = yield
+    if report.skipped and is_required_here(collector.nodeid):
+        report.outcome, report.longrepr = "failed", f"CI must run these tests: {report.longrepr}"
+    return report
+
+
+def is_required_here(test):
+    """Elsewhere, tests that need a browser or Ray are skipped if it is missing."""
+    return "LOWN_CI" in os.environ and bool(
+        re.search(r"test_ray|report|browser", test.split("::")[0])
+    )
+
+
 @pytest.fixture(scope="session")
 def checkpoint_of(tmp_path_factory):
     @cache
@@ -36,8 +61,8 @@ def model_of(checkpoint_of):
     opened = []
 
     @cache
-    def load(family, **keywords):
-        name = family if family == "demo" else checkpoint_of(family)
+    def load(pack, /, **keywords):
+        name = pack if pack == "demo" else checkpoint_of(pack)
         opened.append(Model(name, **({"device": "cpu", "dtype": "float32"} | keywords)))
         return opened[-1]
 

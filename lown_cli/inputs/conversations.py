@@ -76,7 +76,7 @@ def read_conversation(messages: Any) -> Conversation:
             conversation.system = pieces[0]
         else:
             conversation.turns.append(Turn(role, pieces))
-    if not conversation.turns or conversation.turns[-1].role != "user":
+    if pieces == ("",):
         raise _bad("Its last user turn is empty.")
     return conversation
 

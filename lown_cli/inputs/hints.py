@@ -23,9 +23,6 @@ def keys_of(keys: Iterable[Any], *wanted: str) -> str:
 
 
 def question_hint(fields: Mapping[str, Any]) -> str:
-    for key, value in fields.items():
-        if isinstance(value, Mapping) and "messages" in value:
-            return f"If that holds a conversation, give --messages '{{{key}.messages}}'."
     # A question is words, and most often ends in a question mark.
     merits = {
         key: (value.rstrip().endswith(("?", "\uff1f")), len(value.split()))
@@ -40,6 +37,10 @@ def question_hint(fields: Mapping[str, Any]) -> str:
 
 def media_hint(fields: Mapping[str, Any]) -> str:
     for key, value in fields.items():
+        if isinstance(value, Mapping) and "messages" in value:
+            return (
+                f"If {key!r:.60} holds a conversation, give --messages '{{{key!s:.60}.messages}}'."
+            )
         if isinstance(value, str) and re.match(r"https?://", value):
             return f"{key!r:.60} is a URL, and nothing is fetched: img2dataset downloads them."
         if isinstance(value, str) and (kind := _media_kind(value)):

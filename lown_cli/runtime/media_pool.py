@@ -109,8 +109,8 @@ class MediaPool:
             reply.set_result(process.decode(replace(order, threads=threads)))
         except BaseException as error:
             reply.set_result(_unexpected(request, error))
-        self._deliver(request, reply.result())
         self._forget(key if isinstance(reply.result(), RecordError) else None)
+        self._deliver(request, reply.result())
 
     def _order(self, task: Task) -> MediaOrder:
         own = task.settings

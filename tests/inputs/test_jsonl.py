@@ -154,8 +154,8 @@ def test_questions_may_come_from_another_key_or_the_command_line(answer):
     ]
 
 
-def test_a_wrong_media_root_is_said_at_once_and_loads_no_model(lown, tmp_path, monkeypatch):
-    monkeypatch.setattr("lown_cli.engine.start.start_engine", None)
+def test_a_wrong_media_root_is_said_at_once_and_loads_no_model(lown, tmp_path, forbid_loading):
+    forbid_loading()
     outcome = lown(
         "answer", SAMPLES / "charts.jsonl", "--model", "demo", "--media-root", tmp_path, status=1
     )

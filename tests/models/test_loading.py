@@ -82,6 +82,20 @@ def test_what_we_would_run_wrongly_is_refused_by_name(family, changes, named):
         read_config(real(family)["config"] | changes, "model")
 
 
+def test_a_stated_family_outranks_the_folders_name():
+    config = real("llada-v")["config"]
+    assert read_config(config, "vs-vidlada", "llada-v").family.name == "llada-v"
+    assert read_config(config, "final", "vidlada").family.name == "vidlada"
+    assert read_config(real("lavida")["config"], "lavida-llada-1.0-fim").family.name == "lavida-fim"
+    with pytest.raises(LownError, match="cannot run as --family lavida"):
+        read_config(config, "final", "lavida")
+
+
+def test_another_model_on_dream_is_not_called_lavida():
+    with pytest.raises(LownError, match=r"^Dream-VL-7B is built on Dream"):
+        read_config({"architectures": ["DreamVLModel"], "model_type": "dream-vl"}, "Dream-VL-7B")
+
+
 def test_the_low_resolution_sibling_is_refused_whatever_its_config():
     with pytest.raises(LownError, match="low-resolution"):
         read_config(real("lavida")["config"], "lavida-llada-1.0-lowres")

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from lown_cli.models.llada_v import LLADA_V
 from lown_cli.models.prompt import Vocabulary, split_question
-from tests.support import DATA, read_jsonl
+from tests.support import DATA, PARITY, read_jsonl
 
 
 @pytest.fixture(scope="module")
@@ -66,3 +66,12 @@ def test_special_token_names_stay_text(vocabulary):
 
 def test_tokens_spell_characters_that_span_them(vocabulary):
     assert vocabulary.spell(vocabulary.encode("aé")) == ["a", "", "é"]
+
+
+@pytest.mark.parametrize(
+    ("max_tiles", "rows"), [(None, 3483), (4, 3483), (1, 729 + 27 * 26), (0, 729)]
+)
+def test_max_tiles_bounds_a_pictures_rows(model_of, max_tiles, rows):
+    record = {"image": PARITY / "media/586x640.png", "question": "?", "lown": {"length": 1}}
+    [result] = model_of("llada-v").answer([record], max_tiles=max_tiles, decoder="baseline")
+    assert result["visual_tokens"] == rows

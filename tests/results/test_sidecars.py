@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from tests.support import SAMPLES, parse_jsonl
+from tests.support import DATA, SAMPLES, parse_jsonl, write_jsonl
 
 
 @pytest.fixture
@@ -57,9 +57,9 @@ def test_sidecars_never_collide_and_are_never_replaced_unasked(caption, photos):
     assert caption("--sidecar", "--sidecar-replace")["photos/b.PNG"] == sidecars(photos)["b.txt"]
 
 
-def test_a_resumed_run_writes_the_sidecars_that_are_missing(caption, photos, monkeypatch):
+def test_a_resumed_run_writes_the_sidecars_that_are_missing(caption, photos, forbid_loading):
     caption("--out", "out.jsonl")
-    monkeypatch.setattr("lown_cli.engine.start.start_engine", None)
+    forbid_loading()
     caption("--out", "out.jsonl", "--sidecar")
     assert len(sidecars(photos)) == 5
 
@@ -80,3 +80,61 @@ def test_shards_cover_a_folder_between_them_while_sidecars_appear(caption):
 
 def test_a_folder_with_nothing_to_caption(lown, tmp_path):
     assert "Found no images or clips" in lown("caption", tmp_path, status=2).stderr
+
+
+def test_skipped_files_keep_their_results_even_when_overwriting(caption, photos):
+    caption("--sidecar", "--out", "out.jsonl")
+    first = Path("out.jsonl").read_bytes()
+    for options in ([], ["--overwrite", "--length", 8]):
+        caption("--sidecar", "--out", "out.jsonl", *options)
+        assert Path("out.jsonl").read_bytes() == first
+
+
+def test_a_caption_that_was_cut_off_gets_no_sidecar_until_it_is_redone(lown, caption, photos):
+    outcome = lown("caption", photos, "--model", "demo", "--sidecar", "--length", 4, status=1)
+    assert sidecars(photos) == {}
+    assert f"  {photos.absolute()}/more/c.webp\n" in outcome.stderr
+    answers = caption("--sidecar", "--length", 4, "--max-length", 16)
+    assert sidecars(photos)["b.txt"] == answers["photos/b.PNG"] == caption()["photos/b.PNG"]
+
+
+def test_named_files_of_unknown_suffixes_do_not_share_a_sidecar(lown, tmp_path):
+    scans = [
+        shutil.copy(SAMPLES / f"charts/chart-0{n}.png", tmp_path / f"scan.00{n}") for n in (1, 2)
+    ]
+    lown("caption", *scans, "--model", "demo", "--sidecar")
+    assert sorted(sidecars(tmp_path)) == ["scan.001.txt", "scan.002.txt"]
+
+
+def test_another_suffix_leaves_the_alt_text_alone(lown, tmp_path):
+    folder = shutil.copytree(DATA / "formats/img2dataset-files", tmp_path / "files")
+    before = sidecars(folder)
+    lown("caption", folder, "--model", "demo", "--sidecar-suffix", ".caption")
+    assert (sidecars(folder), len(list(folder.rglob("*.caption")))) == (before, 3)
+
+
+def test_two_records_cannot_silently_share_a_sidecar(lown, photos):
+    records = [
+        {"image": "photos/b.PNG", "question": each} for each in ("List the bars.", "What is shown?")
+    ]
+    outcome = lown(
+        "answer", write_jsonl(Path("in.jsonl"), records), "--model", "demo", "--sidecar", status=1
+    )
+    assert sidecars(photos) == {"b.txt": parse_jsonl(outcome.stdout)[0]["answer"]}
+    assert "different answers" in outcome.stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--sidecar-before", "caf\udce9"], "UTF-8"),
+        (["--sidecar-suffix", ".jpg"], "plain text"),
+        (["--sidecar-suffix", "/../x"], "plain text"),
+        (["--question", "A?", "--question", "B?"], "one question"),
+    ],
+)
+def test_sidecar_options_that_cannot_work(lown, photos, options, message):
+    assert (
+        message
+        in lown("caption", photos, "--model", "demo", "--sidecar", *options, status=2).stderr
+    )

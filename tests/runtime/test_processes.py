@@ -58,11 +58,14 @@ def finish(process, status=0):
 def test_a_run_survives_every_way_of_being_stopped(start, out, expected):
     rng, kept = Random(0), b""
     for stop in (signal.SIGKILL, signal.SIGINT, signal.SIGKILL, signal.SIGTERM):
-        process, goal = start(), lines_in(out) + rng.randint(1, 40)
+        # A background job of a shell ignores SIGINT, and its children would inherit that.
+        process = start(preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+        goal = lines_in(out) + rng.randint(1, 40)
         wait_until(lambda goal=goal: lines_in(out) >= goal)
         workers = psutil.Process(process.pid).children(recursive=True)
         process.send_signal(stop)
-        finish(process, -stop if stop == signal.SIGKILL else 128 + stop)
+        stderr = finish(process, -stop if stop == signal.SIGKILL else 128 + stop)
+        assert ("FULL passes" in stderr) == (stop != signal.SIGKILL)
         assert workers
         wait_until(lambda workers=workers: all(map(has_ended, workers)))
         assert out.read_bytes().startswith(kept)

@@ -40,11 +40,12 @@ def needs_ray_and_a_namespace():
         pytest.skip("cannot make a network namespace")
 
 
-def start(command, home, **environment):
+def start(command, home, stdout=None, **environment):
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     environment = os.environ | {"HOME": str(home)} | environment
     return subprocess.Popen(
         [*ISOLATED, *map(str, command)],
+        stdout=stdout,
         stderr=subprocess.PIPE,
         text=True,
         env=environment,
@@ -60,20 +61,14 @@ def listening_addresses(pid):
 
 def test_killing_a_worker_loses_and_repeats_nothing(tmp_path, demo):
     source, out = write_jsonl(tmp_path / "in.jsonl", charts(COUNT)), tmp_path / "out.jsonl"
-    command = [
-        *LOWN,
-        "answer",
-        source,
-        "--model",
-        "demo",
-        "--device",
-        "cpu",
-        "--workers",
-        2,
-        "--out",
-        out,
-    ]
-    process = start(command, tmp_path)
+    (rule := tmp_path / "rule.py").write_text(
+        "from lown_cli.decoding.lown import Lown\n"
+        "print('noise')\nrule = lambda slots: Lown().decode(slots)"
+    )
+    command = [*LOWN, "answer", source, "--model", "demo", "--device", "cpu", "--workers", 2]
+    # On standard output, where Ray would print its own notice of the death.
+    with out.open("w") as stdout:
+        process = start([*command, "--decoder", f"{rule}:rule"], tmp_path, stdout)
     wait_until(lambda: process.poll() is not None or (out.exists() and out.stat().st_size > 10_000))
     assert process.poll() is None, process.communicate()[1]
     family = psutil.Process(process.pid).children(recursive=True)
