@@ -3,7 +3,7 @@ PYTHON ?= python3
 TORCH ?= torch==2.13.0
 BIN := .venv/bin
 
-.PHONY: demo test check docs gpu
+.PHONY: demo test check docs kl gpu gpu-steps
 
 demo: .venv/.installed
 	$(BIN)/lown answer sample_inputs/charts.jsonl --model demo --brief
@@ -20,14 +20,24 @@ check: .venv/.installed-dev
 docs: .venv/.installed
 	$(BIN)/python -m lown_cli.commands.reference > docs/commands.md
 
-# Everything that needs a GPU: its tests, the benchmark, and each option that is not yet a default.
-WORKED := $(BIN)/lown bench --workload worked --no-baseline --photos 0 --items 4
-gpu: .venv/.installed-dev
-	$(BIN)/pytest -m gpu -s
-	$(BIN)/lown bench
-	$(WORKED) --compile --attention cudnn
-	$(WORKED) --compile --attention varlen
-	$(WORKED) --compile --attention cudnn --fp8
+# How far --int8 moves two real pretrained models. It downloads them, so it is no part of `test`.
+kl: .venv/.installed
+	$(BIN)/python -m lown_cli.bench.fidelity
+
+# Everything that needs a GPU. If $(PYTHON) has torch, it is used as it is and nothing is installed.
+gpu:
+	if $(PYTHON) -c 'import torch' 2>/dev/null; then $(MAKE) gpu-steps; \
+	else $(MAKE) .venv/.installed-dev && $(MAKE) gpu-steps PYTHON=$(BIN)/python; fi
+
+# A step that fails does not stop the later ones.
+gpu-steps:
+	status=0; \
+	$(PYTHON) -m lown_cli doctor --device cuda || status=1; \
+	$(PYTHON) -m pytest tests/test_gpu.py -s || status=1; \
+	$(PYTHON) -m lown_cli bench --device cuda --no-media || status=1; \
+	$(PYTHON) -m lown_cli bench --device cuda --workload worked --mode stream --photos 0 \
+		--int8 --compile || status=1; \
+	exit $$status
 
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -7,33 +7,40 @@ from statistics import fmean
 import pytest
 import torch
 
+from lown_cli import LownError
+from lown_cli.bench import trial
 from lown_cli.bench.stand_in import make_job, random_network
-from lown_cli.bench.workloads import WORKLOADS
-from lown_cli.engine.attention import packing_order
-from lown_cli.engine.encoder import Encoder
-from lown_cli.engine.forward import open_slot_logits
-from lown_cli.engine.item import Item
-from lown_cli.engine.tuning import ATTENTION_KERNELS
-from lown_cli.models import speedups
-from tests.support import FAMILIES, PARITY, cases, read_jsonl
+from lown_cli.bench.timing import drain
+from lown_cli.bench.workloads import MASK, WORKLOADS
+from lown_cli.engine import predictions
+from lown_cli.engine.engine import Engine
+from lown_cli.engine.start import check_tuning
+from lown_cli.engine.tuning import Tuning
+from tests.support import FAMILIES, PARITY, cases
 from tests.test_parity import RECORDED, check_recorded
 
 pytestmark = pytest.mark.gpu
 
 
-@pytest.fixture(autouse=True)
-def true_float32(monkeypatch):
-    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+CUDA = torch.device("cuda", 0)
+DEFAULT = trial.Path("cuda:0", "float16")
 
 
 @pytest.mark.parametrize(("family", "method"), RECORDED)
 def test_float32_gives_the_authors_results(model_of, family, method):
+    if any("video" in case for case in cases(family)):
+        pytest.importorskip("av")
     check_recorded(model_of(family, device="cuda"), family, method)
 
 
 @pytest.mark.parametrize(
     "options",
-    [{"decoder": "klass"}, {"prune": "redvtp", "cache": "fast-dllm"}, {"prune": "zoo-prune"}],
+    [
+        {"decoder": "klass"},
+        {"prune": "redvtp", "cache": "fast-dllm"},
+        {"prune": "zoo-prune"},
+        {"prune": "redvtp", "max_looks": 1},
+    ],
     ids=str,
 )
 def test_other_methods_match_the_cpu(model_of, options):
@@ -47,60 +54,57 @@ def test_other_methods_match_the_cpu(model_of, options):
     assert on_gpu == on_cpu
 
 
-def packed_logits(network, kernel="auto", cache="none"):
-    """One round at the real width: FULL and TEXT-ONLY passes of three items."""
-    workload = replace(WORKLOADS["worked"], cache=cache)
-    jobs = [make_job(workload, size, network.config, 0) for size in workload.media[:3]]
-    with torch.inference_mode():
-        items = [Item(job, network) for job in jobs]
-        Encoder(network, 16384).encode(items)
-        spans = sorted((span for item in items for span in item.plan()), key=packing_order)
-        return open_slot_logits(network.backbone, spans, kernel)
-
-
-def real_width(dtype):
-    return random_network("llada-v", 2, torch.device("cuda", 0), dtype)
-
-
 @pytest.fixture(scope="module")
-def plain_logits():
-    return packed_logits(real_width("float32"))
+def float32():
+    return trial.run(replace(DEFAULT, dtype="float32"), timed=False)
 
 
 @pytest.mark.parametrize(
-    ("path", "tolerance"),
-    [
-        *((path, 0.02) for path in ("auto", "flash", "cudnn", "varlen", "compile", "cache")),
-        ("fp8", 0.3),
-    ],
+    "path",
+    [DEFAULT, replace(DEFAULT, dtype="bfloat16"), *trial.faster_paths(DEFAULT)],
+    ids=lambda path: " ".join(path.flags("")),
 )
-def test_each_fast_path_is_close_to_plain_float32(plain_logits, path, tolerance):
-    network = real_width("float16")
-    if path == "fp8":
-        speedups.use_fp8(network.backbone)
-    if path in ("compile", "fp8"):
-        speedups.compile_blocks(network.backbone)
-    kernel = path if path in ATTENTION_KERNELS else "auto"
-    logits = packed_logits(network, kernel, "fast-dllm" if path == "cache" else "none").float()
-    assert (logits - plain_logits).norm() / plain_logits.norm() < tolerance
-
-
-def test_a_round_never_waits_for_the_device():
-    network = real_width("float16")
-    torch.cuda.set_sync_debug_mode("error")
+def test_each_path_is_close_to_float32(float32, path):
     try:
-        logits = packed_logits(network)
+        check_tuning(path.tuning, CUDA, path.dtype)
+    except LownError as error:
+        pytest.skip(str(error))
+    torch.compiler.reset()  # Or earlier paths would use up its limit on graphs.
+    assert trial.judge(path, trial.run(path, timed=False), float32).problem is None
+
+
+@pytest.mark.parametrize("workload", ["worked", "cached-lown"])
+def test_a_round_waits_for_the_device_only_to_fetch_its_predictions(monkeypatch, workload):
+    network = random_network("llada-v", 2, CUDA, "float16", Tuning())
+    engine, items = Engine(network, [MASK], Tuning()), WORKLOADS[workload].items("mixed", 3)
+    fetch, waits = predictions.fetch, torch.cuda.set_sync_debug_mode
+
+    def allowed(*args):
+        waits("default")
+        fetched = fetch(*args)
+        waits("error")
+        return fetched
+
+    monkeypatch.setattr(predictions, "fetch", allowed)
+    monkeypatch.setattr("lown_cli.engine.engine.seconds_between", lambda *_: 0.0)
+    engine.kernels.may_use_cudnn = False  # Or a wait would be taken for its fault, and retried.
+    jobs = [make_job(item, network, seed) for seed, item in enumerate(items)]
+    waits("error")
+    try:
+        drain(engine, jobs)
     finally:
-        torch.cuda.set_sync_debug_mode("default")
-    assert logits.isfinite().all()
+        waits("default")
+    assert [job.account.full_passes for job in jobs] == [13] * 3
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
-def test_how_often_half_precision_and_packing_change_a_token(model_of, lown, tmp_path, dtype):
-    lown("samples", tmp_path, "--charts", 200, "--clips", 0)
+def test_how_often_half_precision_and_packing_change_a_token(model_of, dtype):
     sets = {
-        "demo": (read_jsonl(tmp_path / "charts.jsonl"), tmp_path),
-        FAMILIES[0]: (cases(FAMILIES[0]), PARITY / FAMILIES[0]),
+        "demo": (trial.charts(200), "."),
+        FAMILIES[0]: (
+            [case for case in cases(FAMILIES[0]) if "video" not in case],
+            PARITY / FAMILIES[0],
+        ),
     }
 
     def tokens(name, **keywords):

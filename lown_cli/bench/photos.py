@@ -2,13 +2,13 @@
 
 import tempfile
 import threading
-import time
 from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
+from lown_cli.bench import hardware
 from lown_cli.demo.tokenizer import build_tokenizer
 from lown_cli.engine.engine import Engine
 from lown_cli.errors import LownError
@@ -34,9 +34,13 @@ def busy_share(engine: Engine, count: int) -> float:
             blobs = Image.fromarray(rng.integers(0, 256, (300, 400, 3), np.uint8))
             blobs.resize(SIZES[number % len(SIZES)]).save(f"{name}/{number:05}.jpg", quality=90)
         work = work_for(Collection([Path(name)]).records(), settings, config)
-        began, busy = time.perf_counter(), 0.0
-        for outcome in in_order(work, lambda: backend, threading.Event()):
-            if not is_answer(result := outcome.result):
-                raise LownError(error_of(result))
-            busy += device_seconds(result)
-        return busy / (time.perf_counter() - began)
+
+        def model_seconds() -> float:
+            total = 0.0
+            for outcome in in_order(work, lambda: backend, threading.Event()):
+                if not is_answer(result := outcome.result):
+                    raise LownError(error_of(result))
+                total += device_seconds(result)
+            return total
+
+        return hardware.busy_share(model_seconds, engine.network.device)

@@ -1,29 +1,27 @@
-"""Measures the workloads, on the engine and then on the stated baseline."""
+"""Measures the workloads: on the engine as tuned, on its default path, and on the baseline."""
 
-from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
-from functools import partial
-from itertools import cycle, islice
+from dataclasses import asdict, dataclass, replace
 from statistics import fmean
 from typing import Any
 
 import torch
 
-from lown_cli.bench import machine, photos
-from lown_cli.bench.stand_in import LAYERS, make_job, random_network
+from lown_cli.bench import hardware, photos
+from lown_cli.bench.stand_in import LAYERS, random_network
 from lown_cli.bench.stated_baseline import StatedBaseline
-from lown_cli.bench.workloads import MASK, WARM_UP, WORKLOADS
+from lown_cli.bench.timing import Timer, Timing
+from lown_cli.bench.workloads import MASK, WAYS, WORKLOADS, Workload
 from lown_cli.engine.engine import Engine
-from lown_cli.engine.job import Job
-from lown_cli.engine.start import check_tuning, prepare
+from lown_cli.engine.start import check_tuning
 from lown_cli.engine.tuning import Tuning
-from lown_cli.errors import LownError, RecordError
 from lown_cli.terminal import say
 
 CEILING_SECONDS = 4
-CPU_STREAM = 2
-Media = tuple[int, int] | int
+CPU_STREAM = 4
+# The baseline takes one item at a time, and is left out of streams with more kinds than this.
+MOST_BASELINE_ITEMS = 8
+Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -32,114 +30,137 @@ class Bench:
     dtype: str
     layers: int
     tuning: Tuning
-    workloads: Sequence[str]
-    modes: Sequence[str]
     items: int | None
-    photos: int
-    with_baseline: bool
 
-    def run(self) -> dict[str, Any]:
+    def workloads(
+        self, names: Sequence[str], modes: Sequence[str], photo_count: int, *, compared: bool
+    ) -> dict[str, Any]:
         check_tuning(self.tuning, self.device, self.dtype)
-        ceiling = machine.ceiling(self.device, self.dtype, CEILING_SECONDS)
+        ceiling = hardware.ceiling(self.device, self.dtype, CEILING_SECONDS)
         say(f"Ceiling: {ceiling / 1e12:.3g} TFLOP/s")
-        report: dict[str, Any] = {
-            "hardware": machine.describe(self.device),
+        report = self._heading() | {
+            "ceiling_tflops": ceiling / 1e12,
+            "photo_folder_busy_share": None,
+        }
+        families: dict[str, list[Row]] = {}
+        for name in names:
+            rows = families.setdefault(WORKLOADS[name].family, [])
+            rows += [{"workload": name, "mode": mode} for mode in modes]
+        # The engine as tuned goes first, since on a CPU peak memory is the whole process's.
+        for family, rows in families.items():
+            self._measure(family, rows, ceiling, report, photo_count)
+            photo_count = 0
+        default = Tuning(self.tuning.batch_size)
+        for family, rows in families.items() if compared else ():
+            if self.tuning != default:
+                self._measure_default(self._engine(family, default), rows)
+            self._measure_baseline(family, rows, ceiling)
+        return report | {"results": [row for rows in families.values() for row in rows]}
+
+    def ways(self, mode: str) -> dict[str, Any]:
+        """The worked item under each way of going faster."""
+        tunings = {int8: replace(self.tuning, int8=int8, fp8=False) for int8 in (False, True)}
+        for tuning in tunings.values():
+            check_tuning(tuning, self.device, self.dtype)
+        seconds = {
+            way: each
+            for tuning in tunings.values()
+            for way, each in self._measure_ways(tuning, mode)
+        }
+        slowest = seconds[next(iter(WAYS))]
+        rows = [
+            {"way": way, "seconds_per_item": seconds[way], "speedup": slowest / seconds[way]}
+            for way in WAYS
+        ]
+        return self._heading() | {"mode": mode, "results": rows}
+
+    def _measure_ways(self, tuning: Tuning, mode: str) -> Iterator[tuple[str, float]]:
+        timer = Timer(self._engine("llada-v", tuning))
+        for way, (workload, int8) in WAYS.items():
+            if int8 == tuning.int8:
+                seconds = timer.time(self._items(workload, mode)).seconds
+                say(f"{way}: {seconds:.3g} s an item")
+                yield way, seconds
+
+    def _heading(self) -> dict[str, Any]:
+        note = "Random weights, replaying fixed patterns of passes: this says nothing of answers."
+        if self.layers < LAYERS:
+            note += (
+                f" With {self.layers} layers of {LAYERS}, the head and the last layer's saving"
+                " count for more than they would."
+            )
+        return {
+            "hardware": hardware.describe(self.device),
             "torch": torch.__version__,
             "dtype": self.dtype,
             "layers": self.layers,
             **asdict(self.tuning),
-            "note": self._note(),
-            "ceiling_tflops": ceiling / 1e12,
-            "photo_folder_busy_share": None,
-            "results": [],
+            "note": note,
         }
-        families = dict.fromkeys(WORKLOADS[name].family for name in self.workloads)
-        # The engine goes first, since on a CPU peak memory is the whole process's.
-        for family in families:
-            self._measure_engine(family, ceiling, report)
-        for family in families if self.with_baseline else ():
-            self._measure_baseline(family, ceiling, report["results"])
-        return report
 
-    def _note(self) -> str:
-        note = "Random weights, replaying fixed patterns of passes: this says nothing of answers."
-        if self.layers < LAYERS:
-            note += (
-                f" With {self.layers} layers of {LAYERS}, the last layer's saving flatters the"
-                " ratio: compare the two shares of the ceiling too."
-            )
-        return note
+    def _engine(self, family: str, tuning: Tuning) -> Engine:
+        network = random_network(family, self.layers, self.device, self.dtype, tuning)
+        return Engine(network, [MASK], tuning)
 
-    def _media(self, name: str, mode: str) -> list[Media]:
-        workload = WORKLOADS[name]
-        count = self.items or (workload.gpu_stream if self.device.type == "cuda" else CPU_STREAM)
-        media = workload.media if mode == "mixed" else workload.media[:1]
-        return list(islice(cycle(media), 1 if mode == "alone" else count))
+    def _items(self, workload: Workload, mode: str) -> list[Workload]:
+        usual = workload.gpu_stream if self.device.type == "cuda" else CPU_STREAM
+        return workload.items(mode, self.items or usual)
 
-    def _cases(self, family: str) -> Iterator[tuple[str, str]]:
-        names = [name for name in self.workloads if WORKLOADS[name].family == family]
-        return ((name, mode) for name in names for mode in self.modes)
+    def _measure(
+        self, family: str, rows: list[Row], ceiling: float, report: Row, photo_count: int
+    ) -> None:
+        engine = self._engine(family, self.tuning)
+        timer = Timer(engine)
+        for row in rows:
+            workload = WORKLOADS[row["workload"]]
+            items = self._items(workload, row["mode"])
+            timing = timer.time(items)
+            _progress(row, "", timing.seconds)
+            row |= {
+                "items": len(items),
+                "full_passes": workload.full_passes,
+                "text_only_passes": workload.text_only_passes,
+                "seconds_per_item": timing.seconds,
+                "ceiling_share": timing.flops / timing.seconds / ceiling,
+                "peak_memory_gib": hardware.peak_memory(self.device) / 2**30,
+                "default_seconds_per_item": None,
+                "gain_over_default": None,
+                "baseline_seconds_per_item": None,
+                "baseline_ceiling_share": None,
+                "speedup": None,
+            }
+        if photo_count:
+            report["photo_folder_busy_share"] = photos.busy_share(engine, photo_count)
 
-    def _measure_engine(self, family: str, ceiling: float, report: dict[str, Any]) -> None:
-        network = random_network(family, self.layers, self.device, self.dtype)
-        engine, config = Engine(prepare(network, self.tuning), [MASK], self.tuning), network.config
-        _drain(engine, [make_job(WARM_UP, WARM_UP.media[0], config, 0)])
-        for name, mode in self._cases(family):
-            workload, media = WORKLOADS[name], self._media(name, mode)
-            jobs = [make_job(workload, own, config, seed) for seed, own in enumerate(media)]
-            engine.encoder.forget()
-            engine.executed_flops = 0
-            machine.reset_peak_memory(self.device)
-            seconds = machine.timed(partial(_drain, engine, jobs), self.device)
-            say(f"{name}, {mode}: {seconds / len(jobs):.3g} s an item")
-            report["results"].append(
-                {
-                    "workload": name,
-                    "mode": mode,
-                    "items": len(jobs),
-                    "full_passes": workload.full_passes,
-                    "text_only_passes": workload.text_only_passes,
-                    "seconds_per_item": seconds / len(jobs),
-                    "ceiling_share": engine.executed_flops / seconds / ceiling,
-                    "peak_memory_gib": machine.peak_memory(self.device) / 2**30,
-                    "baseline_seconds_per_item": None,
-                    "baseline_ceiling_share": None,
-                    "speedup": None,
-                }
-            )
-        if self.photos and report["photo_folder_busy_share"] is None:
-            report["photo_folder_busy_share"] = photos.busy_share(engine, self.photos)
+    def _measure_default(self, engine: Engine, rows: list[Row]) -> None:
+        timer = Timer(engine)
+        for row in rows:
+            seconds = timer.time(self._items(WORKLOADS[row["workload"]], row["mode"])).seconds
+            _progress(row, ", default path", seconds)
+            row["default_seconds_per_item"] = seconds
+            row["gain_over_default"] = seconds / row["seconds_per_item"]
 
-    def _measure_baseline(self, family: str, ceiling: float, rows: list[dict[str, Any]]) -> None:
-        network = random_network(family, self.layers, self.device, self.dtype)
-        baseline = StatedBaseline(network, [MASK])
-        baseline.run(make_job(WARM_UP, WARM_UP.media[0], network.config, 0))
-        # It takes one item at a time, so each distinct item is timed once: (seconds, FLOPs).
-        measured: dict[tuple[str, Media], tuple[float, int]] = {}
-        for row in (row for row in rows if WORKLOADS[row["workload"]].family == family):
-            name = WORKLOADS[row["workload"]].compared_with or row["workload"]
-            items = [(name, media) for media in self._media(row["workload"], row["mode"])]
-            for item in items:
-                if item not in measured:
-                    job = make_job(WORKLOADS[name], item[1], network.config, 0)
-                    baseline.executed_flops = 0
-                    seconds = machine.timed(partial(baseline.run, job), self.device)
-                    measured[item] = seconds, baseline.executed_flops
-                    say(f"{name}, {item[1]}, stated baseline: {seconds:.3g} s")
-            seconds, flops = map(fmean, zip(*(measured[item] for item in items), strict=True))
-            row["baseline_seconds_per_item"] = seconds
-            row["baseline_ceiling_share"] = flops / seconds / ceiling
-            row["speedup"] = seconds / row["seconds_per_item"]
+    def _measure_baseline(self, family: str, rows: list[Row], ceiling: float) -> None:
+        network = random_network(family, self.layers, self.device, self.dtype, None)
+        timer = Timer(StatedBaseline(network, [MASK]))
+        measured: dict[Workload, Timing] = {}
+        for row in rows:
+            own = WORKLOADS[row["workload"]]
+            workload = WORKLOADS[own.compared_with or row["workload"]]
+            items = workload.items(row["mode"], row["items"])
+            if len(set(items)) <= MOST_BASELINE_ITEMS:
+                for item in items:
+                    # As for the engine, only the first item's shapes are warm.
+                    if item not in measured:
+                        measured[item] = timer.time([item], warm=item == items[0])
+                timings = [measured[item] for item in items]
+                seconds = fmean(timing.seconds for timing in timings)
+                _progress(row, ", stated baseline", seconds)
+                flops = fmean(timing.flops for timing in timings)
+                row["baseline_seconds_per_item"] = seconds
+                row["baseline_ceiling_share"] = flops / seconds / ceiling
+                row["speedup"] = seconds / row["seconds_per_item"]
 
 
-def _drain(engine: Engine, jobs: list[Job]) -> None:
-    waiting = deque(jobs)
-    try:
-        while waiting or not engine.is_idle:
-            while waiting and engine.has_room():
-                engine.add(waiting.popleft())
-            for finished in engine.step():
-                if finished.error:
-                    raise finished.error
-    except RecordError as error:
-        raise LownError(f"The benchmark cannot go on: {error}") from error
+def _progress(row: Row, runner: str, seconds: float) -> None:
+    say(f"{row['workload']}, {row['mode']}{runner}: {seconds:.3g} s an item")

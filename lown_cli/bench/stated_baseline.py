@@ -18,7 +18,7 @@ from lown_cli.models.network import Network
 class StatedBaseline:
     def __init__(self, network: Network, suppressed: list[int]) -> None:
         self.executed_flops = 0
-        self._network, self._suppressed = network, suppressed
+        self.network, self._suppressed = network, suppressed
         config = network.config
         llama_config = LlamaConfig(
             vocab_size=network.backbone.vocabulary,
@@ -40,10 +40,10 @@ class StatedBaseline:
 
     @torch.inference_mode()
     def run(self, job: Job) -> None:
-        vision, (picture,) = self._network.vision, job.pictures
-        features = vision.tower(torch.from_numpy(picture.pixels).to(self._network.device))
+        vision, (picture,) = self.network.vision, job.pictures
+        features = vision.tower(torch.from_numpy(picture.pixels).to(self.network.device))
         visual = vision.layout.arrange(picture, vision.projector(features), vision.newline)
-        self.executed_flops += len(picture.pixels) * view_flops(self._network)
+        self.executed_flops += len(picture.pixels) * view_flops(self.network)
         replies = None
         try:
             while True:
@@ -71,5 +71,5 @@ class StatedBaseline:
         ).logits[0]
         logits[:, self._suppressed] = -torch.inf
         confidence, tokens = logits.double().softmax(-1).max(-1)
-        self.executed_flops += Cost.of(self._network).reported(len(rows), len(rows), length)
+        self.executed_flops += Cost.of(self.network).reported(len(rows), len(rows), length)
         return Prediction(dict(enumerate(tokens.tolist())), dict(enumerate(confidence.tolist())))

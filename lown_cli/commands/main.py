@@ -11,6 +11,7 @@ import click
 from lown_cli.commands.answer import answer, caption, video
 from lown_cli.commands.bench import bench
 from lown_cli.commands.compare import compare
+from lown_cli.commands.doctor import doctor
 from lown_cli.commands.export import export
 from lown_cli.commands.lmms_tasks import lmms_tasks
 from lown_cli.commands.models import models
@@ -62,6 +63,7 @@ class Lown(click.Group):
         export,
         lmms_tasks,
         bench,
+        doctor,
         models,
         samples,
     ],

@@ -21,6 +21,7 @@ from lown_cli.engine.tuning import Tuning
 from lown_cli.errors import RecordError
 from lown_cli.models.network import Network
 from lown_cli.models.placement import is_out_of_memory
+from lown_cli.models.prompt import check_length
 from lown_cli.terminal import say
 
 # For each item, a prediction for each of its passes. None stands for logits that were not finite.
@@ -48,13 +49,7 @@ class Engine:
 
     def add(self, job: Job) -> None:
         item = Item(job, self.network.vision.layout, self.scheduler.pool)
-        rows, limit = item.longest_pass - job.length, self.network.config.sequence_limit
-        if rows > limit:
-            raise RecordError(
-                "prompt too long",
-                f"The prompt has {rows:,} rows ({item.account.visual_tokens:,} visual), past this "
-                f"model's limit of {limit:,}. Use fewer frames or images, or a shorter question.",
-            )
+        check_length(self.network.config, item.text_rows, job.account.visual_tokens)
         if not self.scheduler.fits_alone(item):
             raise self._too_large(item)
         self.scheduler.add(item)

@@ -63,7 +63,7 @@ def attend(
 ) -> Tensor:
     """From passes x rows x heads x head width to (passes x rows) x width."""
     q, k, v = q.transpose(1, 2), k.transpose(1, 2), v.transpose(1, 2)
-    if q.is_cpu and q.dtype == torch.bfloat16 and not cpu.has_units_for(q.dtype):
+    if q.is_cpu and q.dtype.itemsize == 2 and not cpu.has_units_for(q.dtype):
         wide_mask = None if mask is None else mask.float()
         attended = F.scaled_dot_product_attention(q.float(), k.float(), v.float(), wide_mask)
         attended = attended.to(q.dtype)

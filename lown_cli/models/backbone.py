@@ -38,12 +38,9 @@ class Block(nn.Module):
 
 
 def _rotate(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
-    """Rotary embedding that pairs dimension j with j + half, without a swapped copy of x."""
-    half = x.shape[-1] // 2
-    rotated = x * cos
-    rotated[..., :half].addcmul_(x[..., half:], sin, value=-1)
-    rotated[..., half:].addcmul_(x[..., :half], sin)
-    return rotated.to(x.dtype)
+    """Rotary embedding that pairs dimension j with j + half. `sin` has its first half negated."""
+    first, second = x.chunk(2, dim=-1)
+    return (x * cos).addcmul_(torch.cat([second, first], dim=-1), sin).to(x.dtype)
 
 
 class Backbone(nn.Module):
@@ -73,4 +70,5 @@ class Backbone(nn.Module):
         angles = (positions[:, None] * (1.0 / self.config.rope_theta**exponents))[:, None, None]
         if self.config.family.float32_rotary:
             dtype = torch.float32
-        return angles.cos().to(dtype).repeat(1, 1, 1, 2), angles.sin().to(dtype)
+        cos, sin = angles.cos().to(dtype), angles.sin().to(dtype)
+        return torch.cat([cos, cos], dim=-1), torch.cat([-sin, sin], dim=-1)

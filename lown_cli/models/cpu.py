@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+_WIDENED_VALUES = 2**22
 
 
 class PackedLinear(nn.Module):
@@ -24,11 +25,29 @@ class PackedLinear(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         rows = x.flatten(0, -2)
         count = rows.shape[0]
-        # oneDNN builds and keeps a kernel for each row count, so round it up: by at most 1/16.
-        if spare := -count % (1 << max(0, count.bit_length() - 5)):
+        if spare := rounded_rows(count) - count:
             rows = torch.cat([rows, rows[:spare]])
         product = torch.ops.mkldnn._linear_pointwise(rows, self._weight, self._bias, "none", [], "")
         return product[:count].unflatten(0, x.shape[:-1])
+
+
+def rounded_rows(count: int) -> int:
+    """oneDNN builds and keeps a kernel for each row count, so round it up: by at most 1/16."""
+    return count + -count % (1 << max(0, count.bit_length() - 5))
+
+
+class WidenedLinear(nn.Module):
+    """Keeps its weight in 16 bits and multiplies in float32, for a CPU with no 16-bit units."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
+        super().__init__()
+        self._pieces = weight.split(max(1, _WIDENED_VALUES // weight.shape[1]))
+        self._bias = 0 if bias is None else bias
+
+    def forward(self, x: Tensor) -> Tensor:
+        wide = x.float()
+        product = torch.cat([wide @ piece.float().T for piece in self._pieces], dim=-1)
+        return product.add_(self._bias).to(x.dtype)
 
 
 def has_units_for(dtype: torch.dtype) -> bool:
@@ -36,7 +55,8 @@ def has_units_for(dtype: torch.dtype) -> bool:
     features = torch.cpu.get_capabilities()
     if dtype == torch.float32 or features["architecture"] != "x86_64":
         return True
-    return dtype == torch.bfloat16 and any(map(features.get, ("avx512_bf16", "amx_bf16")))
+    units = ("avx512_bf16", "amx_bf16") if dtype == torch.bfloat16 else ("avx512_fp16", "amx_fp16")
+    return any(map(features.get, units))
 
 
 def can_pack(device: torch.device, dtype: torch.dtype) -> bool:

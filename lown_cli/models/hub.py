@@ -11,6 +11,7 @@ from huggingface_hub import (
     try_to_load_from_cache,
 )
 from huggingface_hub.errors import (
+    GatedRepoError,
     HFValidationError,
     RemoteEntryNotFoundError,
     RepositoryNotFoundError,
@@ -20,6 +21,7 @@ from huggingface_hub.errors import (
 from lown_cli.errors import LownError
 
 INDEX = "model.safetensors.index.json"
+SINGLE_SHARD = "model.safetensors"
 
 
 def fetch(repo: str, revision: str | None, name: str, *, patient: bool = True) -> Path | None:
@@ -27,12 +29,23 @@ def fetch(repo: str, revision: str | None, name: str, *, patient: bool = True) -
 
     A download retries for half a minute. Unless `patient`, a hub out of reach is reported at once.
     """
+    if (
+        name == INDEX
+        and _cached(repo, revision, SINGLE_SHARD)
+        and not _cached(repo, revision, name)
+    ):
+        return None  # Known without asking the hub, which may be out of reach.
     try:
         if not patient and try_to_load_from_cache(repo, name, revision=revision) is None:
             get_hf_file_metadata(hf_hub_url(repo, name, revision=revision))
         return Path(hf_hub_download(repo, name, revision=revision))
     except RemoteEntryNotFoundError:
         return None
+    except GatedRepoError as error:
+        raise LownError(
+            f"{repo} is gated. Accept its terms on its Hugging Face page, and then log in with "
+            "`hf auth login` or set HF_TOKEN."
+        ) from error
     except (RepositoryNotFoundError, RevisionNotFoundError, HFValidationError) as error:
         raise LownError(
             f"{repo} is neither a folder nor a model that you can read on the Hugging Face hub."
@@ -41,7 +54,7 @@ def fetch(repo: str, revision: str | None, name: str, *, patient: bool = True) -
         reason = " ".join(str(error.__cause__ or error).split()) or type(error).__name__
         raise LownError(
             f"Cannot download {name} of {repo} from the Hugging Face hub ({reason:.300}). "
-            "Check the network, or give --model a folder. Files already fetched are kept."
+            "Check the network, or give --model a folder. Files that were fetched whole are kept."
         ) from error
 
 
@@ -55,8 +68,12 @@ def check_disk_space(repo: str, folder: Path, needed: int) -> None:
 
 
 def is_downloaded(repo: str, revision: str | None) -> bool:
-    index = try_to_load_from_cache(repo, INDEX, revision=revision)
-    if not isinstance(index, str):
-        return False
-    shards = json.loads(Path(index).read_bytes())["weight_map"].values()
-    return all(Path(index).with_name(name).is_file() for name in {*shards, "tokenizer.json"})
+    shards = {SINGLE_SHARD}
+    if index := _cached(repo, revision, INDEX):
+        shards = set(json.loads(index.read_bytes())["weight_map"].values())
+    return all(_cached(repo, revision, name) for name in {*shards, "tokenizer.json"})
+
+
+def _cached(repo: str, revision: str | None, name: str) -> Path | None:
+    path = try_to_load_from_cache(repo, name, revision=revision)
+    return Path(path) if isinstance(path, str) else None

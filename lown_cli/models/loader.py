@@ -5,13 +5,11 @@ from pathlib import Path
 
 import torch
 from safetensors import SafetensorError, safe_open
-from tqdm import tqdm
 
 from lown_cli.errors import LownError
 from lown_cli.models.checkpoint import Checkpoint
 from lown_cli.models.config import Config
 from lown_cli.models.network import TOWER, Network
-from lown_cli.models.placement import check_weights_fit, is_out_of_memory
 from lown_cli.models.vision import TowerSize
 
 UNUSED = re.compile(r"\.post_layernorm\.|\.inv_freq$|\.position_ids$")
@@ -55,18 +53,10 @@ class Shards:
 
 
 def load_network(checkpoint: Checkpoint, device: torch.device, dtype: str) -> Network:
-    check_weights_fit(checkpoint.name, checkpoint.parameters, device, dtype)
+    """With plain layers. `engine.start` loads the faster forms that an engine runs."""
     shards = Shards(checkpoint.fetch_shards())
     network = plan_network(checkpoint.config, shards)
-    try:
-        network.allocate(device, getattr(torch, dtype))
-        tensors = list(network.stored_tensors())
-        for name, target in tqdm(tensors, "Loading", leave=False, disable=None, delay=1):
-            shards.copy(name, target)
-    except (RuntimeError, MemoryError) as error:
-        if not is_out_of_memory(error):
-            raise
-        raise LownError(f"Not enough memory on {device} to load {checkpoint.name}.") from error
+    network.materialise(shards.copy, device, getattr(torch, dtype))
     return network
 
 

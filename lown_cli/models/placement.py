@@ -85,10 +85,14 @@ def announcement(device: torch.device, dtype: str, tuning: "Tuning") -> str:
 
 
 def default_dtype(checkpoint: Checkpoint, device: torch.device) -> str:
+    return dtype_for(checkpoint.config, checkpoint.parameters, device)
+
+
+def dtype_for(config: Config, parameters: int, device: torch.device) -> str:
     if device.type == "cuda":
-        return checkpoint.config.dtype
+        return config.dtype
     # By all usable memory, not what is free now, so that a resumed run makes the same choice.
-    fits = checkpoint.parameters * DTYPE_BYTES["float32"] < 0.7 * machine.usable_memory()
+    fits = parameters * DTYPE_BYTES["float32"] < 0.7 * machine.usable_memory()
     return "float32" if fits else "bfloat16"
 
 
@@ -109,13 +113,3 @@ def is_out_of_memory(error: BaseException) -> bool:
     return isinstance(error, torch.OutOfMemoryError | MemoryError) or bool(
         _OUT_OF_MEMORY.search(str(error))
     )
-
-
-def check_weights_fit(name: str, parameters: int, device: torch.device, dtype: str) -> None:
-    needed, free = parameters * DTYPE_BYTES[dtype], free_memory(device)
-    if needed > free:
-        advice = " --dtype bfloat16 needs half as much." if dtype == "float32" else ""
-        raise LownError(
-            f"Not enough memory: {name} needs {needed / 2**30:.1f} GiB in {dtype}, "
-            f"and {device} has {free / 2**30:.1f} GiB free.{advice}"
-        )

@@ -1,19 +1,53 @@
-"""Optional ways to run the backbone's blocks faster."""
+"""Faster forms of the network's layers."""
 
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from lown_cli.errors import LownError
+from lown_cli.models import cpu
 from lown_cli.models.backbone import Backbone, Block
+from lown_cli.models.fp8 import Fp8Linear
+from lown_cli.models.int8 import Int8Linear, PackedInt8Linear
 
-FP8 = torch.float8_e4m3fn
+_ALIGNMENT = 64
+
+
+def faster_linear(name: str, linear: nn.Linear, eight_bit: str | None, *, packs: bool) -> nn.Module:
+    """What runs in place of the network's layer `name`. `packs` allows the CPU's own layouts."""
+    weight, bias = linear.weight, linear.bias
+    if eight_bit and name.startswith("backbone.blocks."):
+        if eight_bit == "fp8":
+            return Fp8Linear(weight)
+        return PackedInt8Linear(weight) if weight.is_cpu else Int8Linear(weight)
+    if not weight.is_cpu:
+        is_odd_head = name == "backbone.head" and weight.shape[0] % _ALIGNMENT
+        return AlignedLinear(weight) if is_odd_head else linear
+    # ZOO-Prune reads the projector's weights.
+    if not packs or name.startswith("vision.projector."):
+        return linear
+    if not cpu.has_units_for(weight.dtype):
+        return cpu.WidenedLinear(weight, bias)
+    return cpu.PackedLinear(weight, bias) if cpu.can_pack(weight.device, weight.dtype) else linear
+
+
+class AlignedLinear(nn.Module):
+    """cuBLAS's fast kernels need aligned sizes, and LLaDA-V's head has an odd number of rows."""
+
+    def __init__(self, weight: Tensor) -> None:
+        super().__init__()
+        self.out_features = weight.shape[0]
+        self.weight = nn.Buffer(F.pad(weight, (0, 0, 0, -self.out_features % _ALIGNMENT)))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.linear(x, self.weight)[:, : self.out_features]
 
 
 def compile_blocks(backbone: Backbone) -> None:
-    """Fuses norms, rotary and SwiGLU. Every layer and every round length share two graphs."""
+    """Fuses norms, rotary, SwiGLU and quantising. All layers and round lengths share the graphs."""
     backbone.before_attention = _compiled(Block.before_attention)
     backbone.after_attention = _compiled(Block.after_attention)
 
@@ -24,49 +58,9 @@ def _compiled(half: Callable[..., Any]) -> Callable[..., Any]:
     def run(*args: Any) -> Any:
         try:
             return compiled(*args)
-        except torch._dynamo.exc.BackendCompilerFailed as error:
+        # The base of all the compiler's errors, a missing Triton and too old a card among them.
+        except torch._dynamo.exc.TorchDynamoException as error:
             reason = str(error).strip().splitlines()[0]
             raise LownError(f"--compile failed, so run without it: {reason}") from error
 
     return run
-
-
-def can_use_fp8(device: torch.device) -> bool:
-    """It needs a card with FP8 units, or on a CPU a recent torch."""
-    ones = torch.ones(32, 32, device=device)
-    try:
-        Fp8Linear(ones)(ones)
-    except (RuntimeError, ValueError):
-        return False
-    return True
-
-
-def use_fp8(backbone: Backbone) -> None:
-    """Replaces the four products of each block. Attention and the head keep their dtype."""
-    replace_linears(backbone.blocks, lambda linear: Fp8Linear(linear.weight))
-
-
-def replace_linears(module: nn.Module, make: Callable[[nn.Linear], nn.Module]) -> None:
-    """One at a time, so that memory never holds a second copy of the model."""
-    for name in [name for name, child in module.named_modules() if isinstance(child, nn.Linear)]:
-        module.set_submodule(name, make(cast(nn.Linear, module.get_submodule(name))))
-
-
-class Fp8Linear(nn.Module):
-    """Each row has a scale of its own, so an item's numbers do not depend on its neighbours'."""
-
-    def __init__(self, weight: Tensor) -> None:
-        super().__init__()
-        self.weight, self.scale = map(nn.Buffer, _quantise_rows(weight))
-
-    def forward(self, x: Tensor) -> Tensor:
-        rows, scale = _quantise_rows(x)
-        product = torch._scaled_mm(
-            rows, self.weight.T, scale, self.scale.T, out_dtype=torch.bfloat16, use_fast_accum=True
-        )
-        return product.to(x.dtype)
-
-
-def _quantise_rows(x: Tensor) -> tuple[Tensor, Tensor]:
-    scale = x.abs().amax(dim=1, keepdim=True).float().clamp(min=1e-12) / torch.finfo(FP8).max
-    return (x / scale).to(FP8), scale

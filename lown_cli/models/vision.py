@@ -51,4 +51,7 @@ class Vision(nn.Module):
     def tower(self, pixels: Tensor) -> Tensor:
         """From 8-bit views x height x width x 3 to views x patches x tower width."""
         normalised = (pixels.permute(0, 3, 1, 2).float() / 255 - 0.5) / 0.5
-        return self.encoder(inputs_embeds=self.embeddings(normalised)).last_hidden_state
+        # cuDNN would round a float32 convolution to TF32, and plan anew for each number of views.
+        with torch.backends.cudnn.flags(enabled=False):
+            patches = self.embeddings(normalised)
+        return self.encoder(inputs_embeds=patches).last_hidden_state

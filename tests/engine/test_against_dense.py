@@ -12,8 +12,7 @@ from lown_cli.engine.engine import Engine
 from lown_cli.engine.flops import Cost
 from lown_cli.engine.pruning import zoo_prune
 from lown_cli.engine.tuning import Tuning
-from lown_cli.models import cpu
-from lown_cli.models.speedups import Fp8Linear, can_use_fp8
+from lown_cli.models import cpu, speedups
 from tests.engine import dense
 
 M = 126336
@@ -196,15 +195,6 @@ def test_bfloat16_attention_head_by_head_matches_the_fused_kernel():
     torch.testing.assert_close(kernels.attend(q, k, v).float(), expected, atol=0.02, rtol=0)
 
 
-@pytest.mark.skipif(not can_use_fp8(torch.device("cpu")), reason="no FP8 on the CPU in this torch")
-def test_fp8_products_are_close_and_independent_of_other_rows():
-    x, weight = torch.randn(2, 32, 64, generator=torch.Generator().manual_seed(0))
-    x[1] *= 1000
-    linear, exact = Fp8Linear(weight), x @ weight.T
-    assert ((linear(x) - exact).norm(dim=1) / exact.norm(dim=1)).max() < 0.06
-    assert torch.equal(linear(x)[:1], linear(x[:1]))
-
-
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 @pytest.mark.parametrize("shape", [(1,), (33,), (1001,), (3, 81)])
 def test_packed_cpu_products_match_torchs_at_any_row_count(dtype, shape):
@@ -216,3 +206,21 @@ def test_packed_cpu_products_match_torchs_at_any_row_count(dtype, shape):
         torch.randn(*shape, 48).to(dtype),
     )
     torch.testing.assert_close(cpu.PackedLinear(linear.weight, linear.bias)(x), linear(x))
+
+
+def test_a_cpu_with_no_16_bit_units_gets_the_same_products_and_attention(monkeypatch):
+    torch.manual_seed(0)
+    linear = torch.nn.Linear(48, 20, dtype=torch.bfloat16).requires_grad_(False)
+    q, k, v = torch.randn(3, 2, 9, 3, 48).bfloat16()
+    expected = kernels.attend(q.float(), k.float(), v.float()).bfloat16()
+    monkeypatch.setattr(cpu, "has_units_for", lambda dtype: False)
+    monkeypatch.setattr(cpu, "_WIDENED_VALUES", 48 * 7)
+    widened = speedups.faster_linear("backbone.head", linear, None, packs=True)
+    assert isinstance(widened, cpu.WidenedLinear)
+    torch.testing.assert_close(widened(q), linear(q))
+    assert torch.equal(kernels.attend(q, k, v), expected)
+
+
+def test_an_aligned_head_has_only_its_own_logits():
+    x, weight = torch.randn(2, 77, 16, generator=torch.Generator().manual_seed(0))
+    torch.testing.assert_close(speedups.AlignedLinear(weight)(x), x @ weight.T)

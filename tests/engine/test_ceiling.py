@@ -21,10 +21,7 @@ from tests.support import PARITY
 @given(case=tiny.CASES)
 def test_no_item_passes_its_ceiling_and_the_baseline_reaches_it(case):
     network, rule, (job, slots) = tiny.network(), case["rule"], tiny.new_job(case)
-    steps_by_block = [
-        (block.start, len(quotas) if rule.meets_quota else sum(quotas))
-        for block, quotas in slots._blocks
-    ]
+    steps_by_block = slots.most_steps(meets_quota=rule.meets_quota)
     run_all(Engine(network, [tiny.MASK], Tuning()), [job])
     ceiling = most_flops(
         Cost.of(network),

@@ -22,6 +22,11 @@ class Handler(BaseHTTPRequestHandler):
         path = self.server.folder / self.path.removeprefix(prefix)
         found = self.path.startswith(prefix) and path.is_file()
         content = path.read_bytes() if found else b""
+        if "/gated/" in self.path:
+            self.send_response(403)
+            self.send_header("X-Error-Code", "GatedRepo")
+            self.end_headers()
+            return
         self.send_response(200 if found else 404)
         self.send_header("X-Repo-Commit", REVISION)
         self.send_header("ETag", f'"{hashlib.sha256(content).hexdigest()}"')
@@ -92,6 +97,18 @@ def test_the_pinned_revision_is_downloaded_once_and_then_works_offline(hub):
     hub.stop()
     assert parse_jsonl(hub.lown("answer", hub.input))[0]["answer"] == result["answer"]
     assert "yes" in listed()
+
+
+def test_a_model_in_one_file_works_offline(hub):
+    (hub.folder / INDEX).unlink()
+    (hub.folder / SHARD).rename(hub.folder / "model.safetensors")
+    [online] = parse_jsonl(hub.lown("answer", hub.input))
+    hub.stop()
+    assert parse_jsonl(hub.lown("answer", hub.input))[0]["answer"] == online["answer"]
+
+
+def test_a_gated_model_says_how_to_log_in(hub):
+    assert "hf auth login" in hub.lown("answer", hub.input, "--model", "gated/model", status=2)
 
 
 def test_no_network(hub):

@@ -5,13 +5,13 @@ import resource
 import sys
 import time
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 import torch
-import torch.nn.functional as F
 
-from lown_cli.models import cpu
+from lown_cli.models.speedups import faster_linear
+
+CEILING_SIDE = {"cuda": 8192, "cpu": 4096}
 
 
 def timed(work: Callable[[], object], device: torch.device) -> float:
@@ -29,13 +29,12 @@ def _wait(device: torch.device) -> None:
 
 def ceiling(device: torch.device, dtype: str, seconds: float) -> float:
     """FLOP/s of a large product on random data, sustained so that a card's power limit applies."""
-    if device.type == "cpu":
-        cpu.keep_freed_memory()
-    side, repeats = (8192, 100) if device.type == "cuda" else (4096, 1)
+    side, repeats = CEILING_SIDE[device.type], 100 if device.type == "cuda" else 1
     a, b = torch.randn(2, side, side, device=device).to(getattr(torch, dtype))
 
-    # The engine's own product where it has one, which is the faster.
-    product = cpu.PackedLinear(b) if cpu.can_pack(device, b.dtype) else partial(F.linear, weight=b)
+    linear = torch.nn.Linear(side, side, bias=False, device="meta")
+    linear.weight = torch.nn.Parameter(b, requires_grad=False)
+    product = faster_linear("", linear, None, packs=True)  # The engine's own, where it has one.
 
     def products() -> None:
         for _ in range(repeats):
@@ -46,6 +45,21 @@ def ceiling(device: torch.device, dtype: str, seconds: float) -> float:
     while sum(spent) < seconds:
         spent.append(timed(products, device))
     return len(spent) * repeats * 2 * side**3 / sum(spent)
+
+
+def busy_share(work: Callable[[], float], device: torch.device) -> float:
+    """The share of `work`'s time in which the device computes.
+
+    `work` returns the seconds spent in the model. On a GPU those include gaps where the host fell
+    behind, so the kernels are timed instead.
+    """
+    if device.type != "cuda":
+        began = time.perf_counter()
+        return work() / (time.perf_counter() - began)
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        seconds = timed(work, device)
+    kernels = (event for event in profile.events() if event.device_type.name == "CUDA")
+    return sum(event.time_range.elapsed_us() for event in kernels) / 1e6 / seconds
 
 
 def reset_peak_memory(device: torch.device) -> None:
