@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+import warnings
 import weakref
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
@@ -16,7 +17,7 @@ from lown_cli.inputs.questions import check_templates
 from lown_cli.inputs.record import Record
 from lown_cli.inputs.tasks import Task
 from lown_cli.models.checkpoint import open_checkpoint
-from lown_cli.models.placement import announcement, choose_device, default_dtype
+from lown_cli.models.placement import announcement, choose_device, default_dtype, why_not_the_gpu
 from lown_cli.options import Option, build, refuse_unknown
 from lown_cli.results.result import Outcome, Result
 from lown_cli.runtime.cluster.pool import Pool
@@ -47,6 +48,7 @@ class Model:
             self._resources.callback(self._pool.close)
         self._device = self._pool.device if self._pool else choose_device(loading.device)
         self._dtype = loading.dtype or default_dtype(self.checkpoint, self._device)
+        self._has_fallen_back = not loading.device and self._device.type == "cpu"
         self._backend: Backend | None = None
         self._loading, self._runs = threading.Lock(), count()
         self.load_seconds = 0.0
@@ -57,6 +59,7 @@ class Model:
         return announcement(self._device, self._dtype, self._tuning)
 
     def load(self) -> Self:
+        self._warn_of_idle_gpu()
         self._start_backend()
         return self
 
@@ -74,6 +77,7 @@ class Model:
         An "image" is a path, bytes, a PIL image or a list of them. `options` are the command
         line's, such as `decoder="baseline"`. `records` is read a little ahead, in a thread.
         """
+        self._warn_of_idle_gpu()
         numbered = (
             Record(number, each, f"Record {number}") for number, each in enumerate(records, 1)
         )
@@ -117,6 +121,10 @@ class Model:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _warn_of_idle_gpu(self) -> None:
+        if self._has_fallen_back and why_not_the_gpu():
+            warnings.warn(self.placement, stacklevel=3)
 
     def _start_backend(self) -> Backend:
         with self._loading:

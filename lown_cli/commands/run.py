@@ -62,8 +62,8 @@ class Run:
     def start(self, options: dict[str, Any], *, captioning: bool) -> bool:
         """True if any record failed."""
         self._check_output_is_no_input()
-        # A dry run starts no Ray.
-        alone = {"workers": None, "ray": None} if self._flags["dry_run"] else {}
+        # A dry run needs no Ray and no GPU, so that it can be made before either is at hand.
+        alone = dict.fromkeys(("workers", "ray", "device")) if self._flags["dry_run"] else {}
         with open_model(self._flags, **alone) as model:
             settings = model.settings(options, captioning=captioning)
             self._each = len(prompts_of(settings.fields))

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from lown_cli.errors import LownError, RecordError
-from lown_cli.inputs.folders import Walk, describes_a_shard
+from lown_cli.inputs.folders import Walk, describes_a_shard, is_media
 from lown_cli.inputs.formats import Reader, estimate_records, read_file, reader_for
 from lown_cli.inputs.jsonl import read_lines
 from lown_cli.inputs.record import Record
@@ -134,7 +134,8 @@ def passed_over_note(kinds: Counter[str]) -> str:
 
 
 def _is_pipe(path: Path) -> bool:
-    return path == STANDARD_INPUT or path.parent in _DESCRIPTORS or path.is_fifo()
+    is_named_pipe = path.is_fifo() and not is_media(path.name)
+    return path == STANDARD_INPUT or path.parent in _DESCRIPTORS or is_named_pipe
 
 
 def _read_pipe(path: Path) -> Iterator[Record]:

@@ -83,7 +83,9 @@ class Walk:
             )
             yield record
             return
-        metadata = next((name for name in METADATA if name in children), None)
+        metadata = next(
+            (name for name in METADATA if name in children and (path / name).is_file()), None
+        )
         own = _rows_of(path / metadata) if metadata else {}
         rows = own or rows or {}
         # An archive among loose pictures is more likely their backup than more of them.
@@ -113,6 +115,8 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
 
 def _is_shard(path: Path) -> bool:
     reader = reader_by_name(path.name)
+    if reader is None or not path.is_file():
+        return False
     return reader is read_shard or (reader is read_parquet and _holds_pixels(path))
 
 

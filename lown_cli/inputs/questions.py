@@ -23,9 +23,11 @@ def check_templates(settings: Settings) -> None:
         parse_template(template)
     if len(named.choice) == 1 and not is_one_field(named.choice[0]):
         raise LownError("Give --choice once for each option, or name a list: '{candidates}'.")
-    preset = PRESETS[settings.preset or "detailed"]
-    if settings.captioning and not (preset.caption or named.question or named.prompt):
-        raise LownError(f"--preset {settings.preset} needs --question.")
+    if settings.captioning and not (named.question or named.prompt):
+        if named.choice:
+            raise LownError("--choice needs --question.")
+        if not PRESETS[settings.preset or "detailed"].caption:
+            raise LownError(f"--preset {settings.preset} needs --question.")
 
 
 def prompts_of(named: Fields) -> list[str | None]:
@@ -91,5 +93,7 @@ def _fallback(record: Record, settings: Settings, is_clip: bool) -> str:
         return named.question[0]
     if settings.captioning and (wording := PRESETS[settings.preset or "detailed"].caption):
         return wording.format("video" if is_clip else "image")
+    if named.question_key in record.fields:
+        raise RecordError("no question", f"Its {named.question_key!r} is empty. Give --question.")
     keys, hint = keys_of(record.fields, named.question_key), question_hint(record.fields)
     raise RecordError("no question", f"It has no {named.question_key!r}. {keys} {hint}")

@@ -53,7 +53,7 @@ def _records(file: BinaryIO, path: Path) -> Iterator[Record]:
     with io.TextIOWrapper(file, "utf-8-sig", "surrogateescape", newline="") as text:
         sample = [line[:10_000] for line in islice(_lines(text, path), _SAMPLED_LINES)]
         text.seek(0)
-        if "\0" in "".join(sample):
+        if "\0" in "".join(sample[:1]):  # As UTF-16 has beside each letter.
             raise LownError(f"{path} {_NOT_UTF8}")
         delimiter, width = _dialect(sample, path)
         header: list[str] = []

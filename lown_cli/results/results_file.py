@@ -69,7 +69,8 @@ class ResultsFile:
             self._add(stored.journals[place], stored.offsets[place], stored.lengths[place], lent)
             return
         if self._overwrite and is_answer(result):
-            self._answered_anew.update(_subject(result, key) for key in ("sha256", "path"))
+            if self._from_main:
+                self._answered_anew.update(_subject(result, key) for key in ("sha256", "path"))
             if self._awaits_first_answer:
                 self._set_aside(list(range(self._from_main)))
                 self._main.clear()

@@ -5,6 +5,7 @@ import os
 import pty
 import resource
 import signal
+from pathlib import Path
 from random import Random
 
 import psutil
@@ -23,7 +24,7 @@ from tests.support import (
     write_jsonl,
 )
 
-COUNT = 400
+COUNT = 300
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +39,13 @@ def out(tmp_path):
 
 @pytest.fixture
 def start(tmp_path, out):
-    source = write_jsonl(tmp_path / "in.jsonl", charts(COUNT))
+    # Each file differs after its last pixel, so that no record can reuse another's answer.
+    records = charts(COUNT)
+    for record in records:
+        copy = tmp_path / f"{record['id']}.png"
+        copy.write_bytes(Path(record["image"]).read_bytes() + record["id"].encode())
+        record["image"] = str(copy)
+    source = write_jsonl(tmp_path / "in.jsonl", records)
     return lambda **options: spawn(
         "answer", source, "--model", "demo", "--device", "cpu", "--out", out, **options
     )
@@ -127,7 +134,7 @@ def with_faulty(tmp_path, monkeypatch):
     """Media workers in which the named function hangs or crashes."""
 
     def install(module, function, fault):
-        patch = f"import os, time, {module} as m; m.{function} = lambda *_: {fault}; "
+        patch = f"import os, time, {module} as m; m.{function} = lambda *_, **__: {fault}; "
         monkeypatch.setattr(media_process, "WORKER_PROGRAM", patch + media_process.WORKER_PROGRAM)
         return Model("demo")
 

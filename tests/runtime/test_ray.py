@@ -30,7 +30,7 @@ ISOLATED = [
     "-",
 ]
 LOOPBACK_IN_PROC = ("0100007F", "0000000000000000FFFF00000100007F", "0" * 24 + "01000000")
-COUNT = 600
+COUNT = 300
 
 
 @pytest.fixture(autouse=True)

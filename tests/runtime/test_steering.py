@@ -44,7 +44,7 @@ def test_one_gap_one_turn_and_the_usual_system_text_give_the_authors_tokens(mode
 
 
 @pytest.mark.parametrize(
-    ("family", "name"), [("llada-v", "two-images"), ("lavida", "384x384-L8-S8")]
+    ("family", "name"), [("llada-v", "tall-333x1100"), ("lavida", "384x384-L8-S8")]
 )
 def test_a_form_of_the_baselines_first_tokens_gives_the_rest_of_its_answer(
     model_of, family, name, monkeypatch
