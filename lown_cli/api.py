@@ -70,12 +70,14 @@ class Model:
         media_root: str | os.PathLike[str] = ".",
         trace: bool = False,
         limit: int | None = None,
+        dry_run: bool = False,
         **options: Any,
     ) -> Generator[Result, None, None]:
         """One result for each record, lazily and in order. A record that fails has an "error".
 
         An "image" is a path, bytes, a PIL image or a list of them. `options` are the command
         line's, such as `decoder="baseline"`. `records` is read a little ahead, in a thread.
+        With `dry_run`, no weights are loaded, and only the records that would fail give results.
         """
         self._warn_of_idle_gpu()
         numbered = (
@@ -90,6 +92,11 @@ class Model:
                 limit=limit if limit is None else Option(int, high=10**12).check("limit", limit)
             ),
         )
+        if dry_run:
+            from lown_cli.runtime.dry_run import DryRun
+
+            weighed = DryRun(self.checkpoint).run(work)
+            return _results(each for each in weighed if isinstance(each, Outcome))
         return _results(self.run(work, trace=trace))
 
     def settings(self, options: Mapping[str, Any], *, captioning: bool = False) -> Settings:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ STANDARD_INPUT = Path("-")
 _DESCRIPTORS = (Path("/dev"), Path("/dev/fd"))
 # Files of one format are counted until this many give the records for each byte.
 _FILES_COUNTED = 3
+_ASKING_KEYS = {"question", "messages", "conversations"}
 _ASKING_OPTIONS = {"question", "prompt", "question_key", "messages"}
 
 # A picture or a clip, a file of records with its reader, or a pipe.
@@ -65,10 +67,13 @@ class Collection:
 
     def needs_captions(self, options: Mapping[str, Any]) -> bool:
         """Whether it is pictures or clips alone, and `options` give no question for them."""
-        first = self.first
-        if not (first and first.name) or options.keys() & _ASKING_OPTIONS:
+        if self.first is None or options.keys() & _ASKING_OPTIONS:
             return False
-        return not first.fields.keys() & {"question", "messages", "conversations"}
+        walk, firsts = Walk(clips_only=self._clips_only), [self.first]
+        for path in self.paths[1:]:
+            if not is_media(path.name) and (part := next(self._parts(walk, [path]), None)):
+                firsts += [first for first in islice(self._records(part), 1) if not first.error]
+        return all(first.name and not first.fields.keys() & _ASKING_KEYS for first in firsts)
 
     def records(self) -> Iterator[Record]:
         walk = Walk(clips_only=self._clips_only)
@@ -96,8 +101,8 @@ class Collection:
                     total += size * records / max(sizes, 1)
         return round(total)
 
-    def _parts(self, walk: Walk) -> Iterator[_Part]:
-        for path in self.paths:
+    def _parts(self, walk: Walk, paths: Sequence[Path] = ()) -> Iterator[_Part]:
+        for path in paths or self.paths:
             if _is_pipe(path):
                 yield path
             elif len(self.paths) > 1 and describes_a_shard(path):

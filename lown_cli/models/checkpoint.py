@@ -11,8 +11,6 @@ from lown_cli.models import fingerprint, hub
 from lown_cli.models.catalog import DEMO_FOLDER, PUBLISHED
 from lown_cli.models.config import DTYPE_BYTES, Config, read_config
 
-SINGLE_SHARD = "model.safetensors"
-
 
 @dataclass(frozen=True)
 class Files:
@@ -106,14 +104,14 @@ def _read_json(path: Path) -> dict[str, Any]:
 def _list_shards(files: Files) -> tuple[tuple[str, ...], int]:
     path = files.find(hub.INDEX)
     index = _read_json(path) if path else {}
-    shards = tuple(sorted(set(index.get("weight_map", {}).values()))) or (SINGLE_SHARD,)
+    shards = tuple(sorted(set(index.get("weight_map", {}).values()))) or (hub.SINGLE_SHARD,)
     for shard in shards:
         if Path(shard).name != shard or not shard.endswith(".safetensors"):
             raise LownError(f"{path} lists {shard!r}, which is not a safetensors file beside it.")
-    if not path and not files.find(SINGLE_SHARD):
+    if not path and not files.find(hub.SINGLE_SHARD):
         raise LownError(
             f"The checkpoint {files.repo or files.folder} has neither {hub.INDEX} nor "
-            f"{SINGLE_SHARD}. Only safetensors weights are read."
+            f"{hub.SINGLE_SHARD}. Only safetensors weights are read."
         )
     stated = index.get("metadata", {}).get("total_size")
     return shards, stated or sum(files.require(shard).stat().st_size for shard in shards)

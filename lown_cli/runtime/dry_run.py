@@ -81,6 +81,7 @@ class DryRun:
             self._cost,
             text_rows=sum(map(len, job.prompt)),
             visual_rows=visual_rows,
+            fixed_rows=sum(map(self._layout.count_fixed_rows, job.pictures)),
             length=job.length,
             steps_by_block=answering.slots.most_steps(meets_quota=rule.meets_quota or is_choice),
             runs_text_only=rule.runs_text_only and not is_choice,

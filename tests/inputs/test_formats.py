@@ -311,3 +311,13 @@ def test_a_missing_option_is_suggested_by_what_the_keys_hold(lown, name, hint):
     ).stderr
     assert hint in stderr
     assert "meant to be" not in stderr
+
+
+def test_media_alone_is_captioned_but_a_records_own_question_is_never_ignored(lown):
+    picture, arguments = SAMPLES / "charts/chart-01.png", ("--model", "demo", "--limit", 2)
+    [alone] = parse_jsonl(lown("answer", picture, *arguments).stdout)
+    assert alone["question"] == "Describe the image in detail."
+    outcome = lown("answer", picture, SAMPLES / "charts.jsonl", *arguments, status=1)
+    failed, asked = parse_jsonl(outcome.stdout)
+    assert "no 'question'" in failed["error"]
+    assert asked["question"] == asked["input"]["question"]

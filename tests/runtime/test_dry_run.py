@@ -3,6 +3,7 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from lown_cli import Model
 from lown_cli.inputs.record import Record
 from lown_cli.runtime.dry_run import DryRun
 from lown_cli.runtime.work import work_for
@@ -63,3 +64,9 @@ def test_no_run_costs_more_than_its_ceiling(model_of, asked, method):
         assert spent <= estimate.most_flops
         assert result["visual_tokens"] == sum(estimate.visual_rows)
         assert result["looks"] <= method.get("max_looks", 99)
+
+
+def test_the_api_gives_only_the_failures(forbid_loading):
+    forbid_loading()
+    results = Model("demo").answer([*charts(2), {"id": "bad"}], dry_run=True)
+    assert [result["id"] for result in results] == ["bad"]

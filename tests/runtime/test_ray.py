@@ -8,7 +8,9 @@ from pathlib import Path
 
 import psutil
 import pytest
+import torch
 
+from lown_cli.models.int8 import why_not_int8
 from tests.support import (
     LOWN,
     ROOT,
@@ -93,7 +95,9 @@ def test_killing_a_worker_loses_and_repeats_nothing(tmp_path, demo):
     assert not (tmp_path / ".ray").exists()
 
 
-def test_an_existing_cluster(tmp_path, demo):
+def test_an_existing_cluster_at_8_bits(tmp_path, model_of):
+    int8 = why_not_int8(torch.device("cpu")) is None
+    demo = model_of("demo", int8=int8)
     records = [*charts(30), {"image": "gone.png", "question": "?"}]
     source, out = write_jsonl(tmp_path / "in.jsonl", records), tmp_path / "out.jsonl"
     host = (
@@ -114,6 +118,7 @@ def test_an_existing_cluster(tmp_path, demo):
         2,
         "--out",
         out,
+        *["--int8"] * int8,
     ]
     process = start(
         command,
@@ -125,5 +130,7 @@ def test_an_existing_cluster(tmp_path, demo):
     )
     stderr = process.communicate()[1]
     assert process.returncode == 1, stderr
-    assert list(map(essence, read_jsonl(out)[:30])) == list(map(essence, demo.answer(charts(30))))
+    assert [(each["id"], each["answer"], each["settings"]) for each in read_jsonl(out)[:30]] == [
+        (each["id"], each["answer"], each["settings"]) for each in demo.answer(charts(30))
+    ]
     assert "no such file" in read_jsonl(out)[30]["error"]
