@@ -28,12 +28,11 @@ _MOST_MEMBERS = 10_000
 class _Header(tarfile.TarInfo):
     """Checks a size before `tarfile` reads or skips that much."""
 
-    @classmethod
-    def frombuf(cls, buf: Any, encoding: str, errors: str) -> Any:
-        header = super().frombuf(buf, encoding, errors)
-        if header.size > limits.LINE_BYTES and not header.isreg():
+    def _proc_member(self, tar: tarfile.TarFile) -> Any:
+        # The method that tarfile's source offers to subclasses for this.
+        if self.size > limits.LINE_BYTES and not self.isreg():
             raise tarfile.ReadError("a header is past the limit on size")
-        return header
+        return super()._proc_member(tar)  # type: ignore[misc]
 
 
 def read_shard(file: BinaryIO, path: Path) -> Iterator[Record]:
@@ -44,12 +43,10 @@ def read_shard(file: BinaryIO, path: Path) -> Iterator[Record]:
         for name, source in _members(file, path):
             folder, slash, base = name.rpartition("/")
             stem, _, suffix = base.partition(".")
-            if members and folder + slash + stem != key:
+            if members and (folder + slash + stem != key or suffix.lower() in members):
                 yield _sample(number, key, members, path)
                 number, members = number + 1, {}
             key = folder + slash + stem
-            if suffix.lower() in members:
-                raise tarfile.ReadError(f"it holds {name:.100} twice")
             members[suffix.lower()] = source(number)
             held = sum(member.bytes_held for member in members.values())
             if held > limits.EMBEDDED_BYTES or len(members) > _MOST_MEMBERS:
@@ -69,6 +66,8 @@ def _members(file: BinaryIO, path: Path) -> Iterator[tuple[str, Callable[[int], 
 
     def source(number: int) -> Source:
         assert header is not None
+        if not header.isreg():
+            return Source(path, f"a link, not a file: {header.name}", data=b"", record=number)
         if unpack and header.size > limits.EMBEDDED_BYTES:
             raise tarfile.ReadError(f"{header.name:.100} is past the limit on a member's size")
         if unpack or (header.name.lower().endswith(PARSED) and header.size <= limits.LINE_BYTES):
@@ -81,22 +80,34 @@ def _members(file: BinaryIO, path: Path) -> Iterator[tuple[str, Callable[[int], 
         raise tarfile.ReadError(f"it ends inside {header.name:.100}")
 
     with tarfile.open(fileobj=stream, mode="r:", tarinfo=_Header) as tar:
-        while header := tar.next():
+        while header := tar.next() or _after_end(tar, stream):
             tar.members.clear()  # type: ignore[attr-defined]
             name = header.name.removeprefix("./")
             if header.issparse():
                 raise tarfile.ReadError(f"{name:.100} is a sparse file")
             # Hidden members include the "._a.jpg" stubs that macOS adds.
-            if header.isreg() and not os.path.basename(name).startswith("."):
+            if (header.isreg() or header.islnk() or header.issym()) and not os.path.basename(
+                name
+            ).startswith("."):
                 yield name, source
             elif unpack and header.size > limits.EMBEDDED_BYTES:
                 source(0)
-        # `tarfile` takes a cut or a damaged header for the end, which is really a block of zeros.
-        stream.seek(tar.offset)
-        if stream.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
-            raise tarfile.ReadError("it has no proper end")
-        if unpack:
-            stream.read(limits.LINE_BYTES)  # Its checksum comes last.
+
+
+def _after_end(tar: tarfile.TarFile, stream: BinaryIO) -> tarfile.TarInfo | None:
+    """The first member of another tar that was joined on, or None at a proper end.
+
+    `tarfile` also takes a cut or a damaged header for the end, which is really a block of zeros.
+    """
+    stream.seek(tar.offset)
+    rest = stream.read(limits.LINE_BYTES)  # This also reaches a compressed file's checksum.
+    zeros = len(rest) - len(rest.lstrip(b"\0"))
+    if zeros < tarfile.BLOCKSIZE:
+        raise tarfile.ReadError("it has no proper end")
+    if zeros == len(rest):
+        return None
+    tar.offset += zeros - zeros % tarfile.BLOCKSIZE
+    return tar.next() or _after_end(tar, stream)
 
 
 def _sample(number: int, key: str, members: dict[str, Source], path: Path) -> Record:

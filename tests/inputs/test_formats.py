@@ -198,6 +198,15 @@ def test_a_tar_is_read_in_place_and_a_cut_one_keeps_its_whole_samples(answer, ex
         assert "cut short" in failed["error"]
 
 
+def test_tars_that_were_joined_and_a_link_lose_no_sample_silently(answer):
+    link = tarfile.TarInfo("b.png")
+    link.type, link.linkname = tarfile.LNKTYPE, "a.png"
+    one = tar_of([("a.png", PICTURES[0])])
+    first, second, failed = answer("in.tar", one + one + link.tobuf() + bytes(1024), status=1)
+    assert essence(first) == essence(second)
+    assert "a link, not a file" in failed["error"]
+
+
 def test_a_clip_inside_a_tar(answer):
     record = read_jsonl(SAMPLES / "clips.jsonl")[0]
     content = tar_of([("a.mp4", (SAMPLES / record["video"]).read_bytes())])

@@ -69,3 +69,24 @@ def test_restarts_are_bounded():
 def test_a_worker_that_cannot_load_stops_the_run_with_its_reason():
     with pytest.raises(LownError, match="Not enough memory"):
         run(lambda: FakeRemote(bool, LownError("Not enough memory")), 1)
+
+
+def test_a_cancelled_request_is_taken_back_from_its_worker():
+    class Slow(FakeRemote):
+        def answer(self, task):
+            return super().answer(task) if task.id else Future()
+
+        def cancel(self, answer):
+            cancelled.append(answer)
+
+    cancelled, dispatcher = [], Dispatcher(lambda: Slow(lambda _: False), 1, in_flight_each=6)
+    slow, quick = (Request(Task(number, "Line", {}, Settings("", "", ""))) for number in range(2))
+    dispatcher.submit(slow)
+    dispatcher.submit(quick)
+    dispatcher.wait_for(quick)
+    slow.cancel()
+    dispatcher.drop_cancelled()
+    assert len(cancelled) == 1
+    dispatcher.close()
+    with pytest.raises(LownError, match="closed"):
+        dispatcher.wait_for(slow)
