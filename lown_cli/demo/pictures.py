@@ -1,6 +1,7 @@
 """The demo model's world: bar charts, clips of a moving shape, and what can be asked of them."""
 
 from dataclasses import dataclass
+from itertools import permutations
 from random import Random
 
 from PIL import Image, ImageDraw
@@ -16,6 +17,7 @@ COLOURS = {
     "pink": (250, 150, 200),
 }
 NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight")
+VERDICTS = ("yes", "no")
 DIRECTIONS = {"left": (-1, 0), "right": (1, 0), "up": (0, -1), "down": (0, 1)}
 
 # Each kind of question, in the ways that it may be worded.
@@ -31,6 +33,8 @@ CHART_QUESTIONS = {
         "What is shown?",
     ),
     "list": ("List the bars.", "What colours are the bars?"),
+    "pair": ("Name two of the bars.", "Name any two bars."),
+    "presence": ("Is there a {} bar?", "Is there a {} bar in the chart?", "Is any bar {}?"),
 }
 CLIP_QUESTIONS = {
     "direction": ("Which way does the shape move?", "Which way does it move?"),
@@ -48,8 +52,8 @@ CLIP_QUESTIONS = {
 class Exchange:
     question: str
     answer: str
-    # The word or phrase that a right answer contains.
-    reference: str
+    # The word or phrase that a right answer contains, or a list of them if several are right.
+    reference: str | list[str]
 
 
 @dataclass(frozen=True)
@@ -78,6 +82,15 @@ class Chart:
         return image
 
     def ask(self, kind: str, rng: Random) -> Exchange:
+        question = rng.choice(CHART_QUESTIONS[kind])
+        if kind == "pair":
+            pairs = [" and ".join(pair) for pair in permutations(self.colours, 2)]
+            return Exchange(question, f"Two of the bars are {rng.choice(pairs)}.", pairs)
+        if kind == "presence":
+            absent = [colour for colour in COLOURS if colour not in self.colours]
+            verdict, colours = rng.choice((("yes", self.colours), ("no", absent)))
+            question = question.format(rng.choice(colours))
+            return Exchange(question, f"The answer is {verdict}.", verdict)
         tallest = self.colours[self.heights.index(max(self.heights))]
         shortest = self.colours[self.heights.index(min(self.heights))]
         count = NUMBERS[len(self.colours) - 1]
@@ -90,7 +103,7 @@ class Chart:
             "describe": ("A chart of {}.", f"{count} bars where the tallest is {tallest}"),
             "list": ("The bars are {}.", listed),
         }[kind]
-        return Exchange(rng.choice(CHART_QUESTIONS[kind]), sentence.format(reference), reference)
+        return Exchange(question, sentence.format(reference), reference)
 
 
 @dataclass(frozen=True)

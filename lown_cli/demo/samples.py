@@ -1,37 +1,54 @@
 """Writes sample inputs that the demo model has not seen."""
 
-from itertools import cycle
+from itertools import chain, cycle, islice
 from pathlib import Path
 from random import Random
 
 import av
 import jsonlines
 
+from lown_cli.demo.choices import CHART_CHOICES, plain_options
 from lown_cli.demo.pictures import CHART_QUESTIONS, CLIP_QUESTIONS, Chart, Exchange, Motion
 from lown_cli.errors import LownError
 
 SIZE = 256
 CLIP_FRAMES = 48
 CLIP_RATE = 12
+# The first charts are a first run's, so each asks for one fact in a sentence.
+FIRST_CHARTS = 20
+FIRST_KINDS = ("tallest", "shortest", "count", "height", "describe", "list")
 
 
 def write_samples(folder: Path, charts: int, clips: int, seed: int) -> None:
     try:
         if folder.exists() and any(folder.iterdir()):
             raise LownError(f"{folder} is not empty. Give a new folder.")
-        _write_charts(folder, charts, Random(f"sample charts {seed}"))
+        drawn = _write_charts(folder, charts, Random(f"sample charts {seed}"))
+        _write_choices(folder, drawn, Random(f"sample choices {seed}"))
         _write_clips(folder, clips, Random(f"sample clips {seed}"))
     except OSError as error:
         raise LownError(f"Cannot write into {folder}: {error.strerror}.") from error
 
 
-def _write_charts(folder: Path, count: int, rng: Random) -> None:
+def _write_charts(folder: Path, count: int, rng: Random) -> dict[str, Chart]:
     (folder / "charts").mkdir(parents=True)
+    kinds = chain(islice(cycle(FIRST_KINDS), FIRST_CHARTS), cycle(CHART_QUESTIONS))
+    drawn = {}
     with jsonlines.open(folder / "charts.jsonl", "w") as records:
-        for number, kind in zip(range(1, count + 1), cycle(CHART_QUESTIONS)):
+        for number, kind in zip(range(1, count + 1), kinds, strict=False):
             chart, path = Chart.random(rng), f"charts/chart-{number:02}.png"
             chart.draw(SIZE).save(folder / path)
             records.write(_record("image", path, chart.ask(kind, rng)))
+            drawn[path] = chart
+    return drawn
+
+
+def _write_choices(folder: Path, charts: dict[str, Chart], rng: Random) -> None:
+    with jsonlines.open(folder / "choices.jsonl", "w") as records:
+        for (path, chart), kind in zip(charts.items(), cycle(CHART_CHOICES)):
+            exchange = chart.ask(kind, rng)
+            options = plain_options(str(exchange.reference), 4, rng)
+            records.write(_record("image", path, exchange) | {"options": options})
 
 
 def _write_clips(folder: Path, count: int, rng: Random) -> None:
@@ -49,7 +66,7 @@ def _write_clips(folder: Path, count: int, rng: Random) -> None:
             records.write(_record("video", path, motion.ask(kind, rng)))
 
 
-def _record(key: str, path: str, exchange: Exchange) -> dict[str, str]:
+def _record(key: str, path: str, exchange: Exchange) -> dict[str, object]:
     return {
         "id": Path(path).stem,
         key: path,
