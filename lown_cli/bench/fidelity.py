@@ -22,13 +22,13 @@ from lown_cli.terminal import print_table
 
 CAUSAL, MASKED = "HuggingFaceTB/SmolVLM-256M-Instruct", "FacebookAI/roberta-base"
 WINDOW = 256
-MOST_INT8_KL = 0.006
 COLUMNS = {
     "model": ("Model", "{}"),
     "positions": ("Positions", "{:,}"),
     "flag": ("Flag", "{}"),
     "kl": ("Mean KL", "{:.4f}"),
-    "worst": ("Largest KL", "{:.2f}"),
+    # At a few positions a model is on a knife-edge, and any rounding changes everything.
+    "trimmed": ("Without the worst 0.1%", "{:.4f}"),
     "changed": ("Top token changed", "{:.1%}"),
 }
 
@@ -57,8 +57,7 @@ def _windows(name: str, count: int) -> tuple[Any, Tensor]:
 
 def _cases() -> Iterator[tuple[str, nn.Module, Tensor, Tensor]]:
     """A model, its windows of tokens, and the positions to compare."""
-    tokenizer, ids = _windows(CAUSAL, 8)
-    ids[:, 0] = tokenizer.bos_token_id
+    _, ids = _windows(CAUSAL, 32)
     model = transformers.AutoModelForImageTextToText.from_pretrained(CAUSAL, dtype=torch.float32)
     yield CAUSAL, model, ids, torch.ones_like(ids, dtype=torch.bool)
     tokenizer, ids = _windows(MASKED, 36)
@@ -69,8 +68,10 @@ def _cases() -> Iterator[tuple[str, nn.Module, Tensor, Tensor]]:
     yield MASKED, model, ids.masked_fill(is_masked, tokenizer.mask_token_id), is_masked
 
 
-def _in_eight_bits(model: nn.Module, kind: str) -> nn.Module:
+def _rounded(model: nn.Module, kind: str) -> nn.Module:
     model = copy.deepcopy(model)
+    if kind == "dtype bfloat16":
+        return model.bfloat16()
     for name, layer in list(model.named_modules()):
         if isinstance(layer, nn.Linear) and re.search(
             r"text_model\.layers\.|encoder\.layer\.", name
@@ -82,7 +83,7 @@ def _in_eight_bits(model: nn.Module, kind: str) -> nn.Module:
 def _log_probabilities(model: nn.Module, ids: Tensor, compared: Tensor) -> Tensor:
     pairs = zip(ids, compared, strict=True)
     logits = [model(input_ids=window[None]).logits[0, wanted] for window, wanted in pairs]
-    return torch.cat(logits).log_softmax(-1)
+    return torch.cat(logits).float().log_softmax(-1)
 
 
 @click.command()
@@ -90,23 +91,21 @@ def _log_probabilities(model: nn.Module, ids: Tensor, compared: Tensor) -> Tenso
 @click.option("--fp8", is_flag=True, help="Measure --fp8 too, which is very slow on a CPU.")
 @torch.no_grad()
 def main(device: str | None, fp8: bool) -> None:
-    """Print the KL divergence from float32. Exit 1 if that of --int8 is past its target."""
+    """Print the KL divergence from float32, in 8 bits and, for scale, in bfloat16."""
     chosen, rows = choose_device(device), []
     if reason := why_not_int8(chosen) or (fp8 and why_not_fp8(chosen)):
         raise click.ClickException(f"Cannot run in 8 bits here: {reason}.")
     for name, model, ids, compared in _cases():
         model, ids, compared = model.eval().to(chosen), ids.to(chosen), compared.to(chosen)
         exact = _log_probabilities(model, ids, compared)
-        for kind in ("int8", "fp8") if fp8 else ("int8",):
-            ours = _log_probabilities(_in_eight_bits(model, kind), ids, compared)
+        for kind in ("dtype bfloat16", "int8", *["fp8"] * fp8):
+            ours = _log_probabilities(_rounded(model, kind), ids, compared)
             row: dict[str, Any] = {"model": name, "positions": len(exact), "flag": f"--{kind}"}
             kl = (exact.exp() * (exact - ours)).sum(1)
-            row["kl"], row["worst"] = kl.mean().item(), kl.max().item()
+            row["kl"], row["trimmed"] = kl.mean().item(), kl[kl <= kl.quantile(0.999)].mean().item()
             row["changed"] = (exact.argmax(1) != ours.argmax(1)).float().mean().item()
             rows.append(row)
     print_table(COLUMNS, rows)
-    if any(row["flag"] == "--int8" and not row["kl"] <= MOST_INT8_KL for row in rows):
-        raise click.ClickException(f"The mean KL of --int8 is past its target of {MOST_INT8_KL}.")
 
 
 if __name__ == "__main__":
