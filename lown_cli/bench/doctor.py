@@ -44,7 +44,7 @@ def examine(device: torch.device, dtype: str | None) -> dict[str, Any]:
     rows: list[Row] = [
         {"path": " ".join(path.flags(usual)) or "default", "flags": path.flags(usual)}
         | weights(path)
-        | {"changes_answers": bool(path.tuning.eight_bit)}
+        | {"changes_answers": bool(path.tuning.eight_bit) or path.dtype != default.dtype}
         | row
         for path, row in zip(paths, _check(paths), strict=True)
     ]

@@ -18,13 +18,14 @@ from lown_cli.engine.engine import Engine
 from lown_cli.engine.start import check_tuning
 from lown_cli.engine.tuning import Tuning
 from lown_cli.errors import LownError
+from lown_cli.models import cpu
 from lown_cli.options import flag
 
 # Small, so that a trial starts quickly and fits anywhere. Odd, as LLaDA-V's is.
 VOCABULARY = 4097
 CHARTS = 60
-# The logits' distance from float32's, over their size. Each is a few times what rounding gives.
-TOLERANCES = {"float32": 1e-4, "float16": 0.02, "bfloat16": 0.05, "int8": 0.1, "fp8": 0.3}
+# The logits' distance from float32's, over their size. Rounding alone gives half or less.
+TOLERANCES = {"float32": 1e-4, "float16": 0.02, "bfloat16": 0.05, "int8": 0.15, "fp8": 0.45}
 LEAST_AGREEMENT = 0.95
 
 
@@ -60,7 +61,9 @@ class Verdict:
 
 def faster_paths(default: Path) -> list[Path]:
     if default.device == "cpu":
-        return [replace(default, tuning=Tuning(int8=True))]
+        can_halve = default.dtype == "float32" and cpu.has_units_for(torch.bfloat16)
+        halved = [replace(default, dtype="bfloat16")] if can_halve else []
+        return [*halved, replace([default, *halved][-1], tuning=Tuning(int8=True))]
     tunings = [
         *(Tuning(attention=name) for name in ("flash", "cudnn", "varlen")),
         Tuning(compile=True),

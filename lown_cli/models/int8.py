@@ -28,7 +28,7 @@ def _rotated(x: Tensor, hadamard: Tensor) -> tuple[Tensor, Tensor]:
     """The rotated rows, widened with zeros to whole groups, and each one's largest magnitude."""
     if spare := -x.shape[1] % GROUP:
         x = F.pad(x, (0, spare))
-    rotated = (x.reshape(-1, GROUP) @ hadamard).view(x.shape)
+    rotated = (x.unflatten(1, (-1, GROUP)) @ hadamard).flatten(1)
     return rotated, rotated.abs().amax(dim=1, keepdim=True)
 
 
