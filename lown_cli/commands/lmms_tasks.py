@@ -17,9 +17,9 @@ from lown_cli.terminal import say
     default="llada-v",
     show_default=True,
     type=click.Choice(list(BENCHMARKS)),
-    help="The family whose budgets and prompts to use.",
+    help="The family whose prompts to use.",
 )
 def lmms_tasks(folder: Path, family: str) -> None:
-    """Write task files for lmms-eval's --include_path."""
+    """Write the LOWN paper's tasks, for lmms-eval's --include_path."""
     names = write_tasks(folder, family)
     say(f"Wrote {', '.join(names)} to {folder}.")

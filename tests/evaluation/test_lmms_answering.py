@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from lown_cli import LownError
-from lown_cli.evaluation.lmms.answering import Answerer, Request
+from lown_cli.evaluation.lmms.answering import Answerer, Question
 from lown_cli.evaluation.lmms.arguments import read_arguments
 from lown_cli.results.lines import read_results
 from tests.support import charts
@@ -27,7 +27,7 @@ def answerer(tmp_path):
 
 
 def request(number, record, **generation):
-    return Request("task", number, record["question"], generation, lambda: [record["image"]])
+    return Question("task", number, record["question"], generation, lambda: [record["image"]])
 
 
 def test_budgets_and_stops_share_one_stream(answerer, demo, tmp_path):
@@ -54,7 +54,7 @@ def test_images_are_loaded_late_and_let_go(answerer, monkeypatch):
         alive.append(sum(each() is not None for each in loaded))
         return [image]
 
-    requests = [Request("task", number, "What?", {"length": 1}, load) for number in range(60)]
+    requests = [Question("task", number, "What?", {"length": 1}, load) for number in range(60)]
     assert len(answerer(batch_size=2).answer(requests)) == len(loaded) == 60
     assert max(alive) < 30
 
@@ -65,7 +65,7 @@ def test_a_failure_stops_the_run(answerer):
 
 
 def test_allowed_failures_are_shown_kept_and_empty(answerer, tmp_path, capsys):
-    requests = [Request("task", 0, "What?", {}, lambda: None), request(1, charts(1)[0])]
+    requests = [Question("task", 0, "What?", {}, lambda: None), request(1, charts(1)[0])]
     assert answerer(allow_failures=True).answer(requests)[0] == ""
     messages = capsys.readouterr().err
     assert "task/0 failed" in messages
@@ -74,7 +74,7 @@ def test_allowed_failures_are_shown_kept_and_empty(answerer, tmp_path, capsys):
 
 
 def test_a_bad_budget_is_refused_before_any_task_runs(answerer, tmp_path):
-    late = Request("late", 0, "What?", {"length": 4, "steps": 8}, list)
+    late = Question("late", 0, "What?", {"length": 4, "steps": 8}, list)
     with pytest.raises(LownError, match=r"Cannot run late\. The steps"):
         answerer().answer([request(0, charts(1)[0]), late])
     assert (tmp_path / "kept.jsonl").read_text() == ""

@@ -6,7 +6,7 @@ from lown_cli import LownError
 from lown_cli.evaluation.lmms.arguments import harness_keywords, read_arguments
 from lown_cli.evaluation.lmms.benchmarks import BENCHMARKS
 from lown_cli.evaluation.lmms.conventions import plan, tidy
-from lown_cli.evaluation.lmms.scoring import chosen_option, final_answer
+from lown_cli.evaluation.lmms.hooks import chosen_option, final_answer
 from tests.support import FAMILIES
 
 STOCK = {"max_new_tokens": 256, "until": ["\n\n"], "temperature": 0.0}
@@ -22,6 +22,7 @@ def config_of(model_of):
     [
         ("llada-v", "mathvista_testmini_cot", " /think", {"length": 96, "steps": 48}),
         ("llada-v", "chartqa", " /no_think", {"length": 16, "stop": ["\n"]}),
+        ("llada-v", "mme", " /no_think", {"length": 2}),
         ("llada-v", "unlisted", " /no_think", {"length": 2}),
         ("vidlada", "mlvu_test", "/no_think", {"length": 2, "frames": 64, "fps": 1}),
         ("lavida", "mmbench_en_dev", "", {"length": 100, "block_length": 100}),
@@ -53,11 +54,28 @@ def test_another_familys_task_is_refused(config_of):
         plan(config_of("lavida"), "lown_mme", {"family": "llada-v"}, {})
 
 
+# Length, steps and block.
+PAPER = {
+    **dict.fromkeys(("scienceqa", "chartqa", "mme", "mmbench", "gqa"), (16, 16, 16)),
+    **dict.fromkeys(("egoschema", "mlvu"), (128, 128, 32)),
+    "mathvista": (100, 50, 100),
+    "docvqa": (32, 16, 32),
+    "llava_bench": (64, 32, 64),
+}
+
+
 @pytest.mark.parametrize("family", FAMILIES)
-def test_every_budget_is_one_that_the_engine_takes(model_of, config_of, family):
+def test_our_tasks_have_the_papers_budgets(model_of, config_of, family):
+    tags = config_of(family).family
     for name, benchmark in BENCHMARKS[family].items():
-        options = plan(config_of(family), name, benchmark.generation, {}).options
-        assert model_of(family).settings(options).length == benchmark.generation["length"]
+        planned = plan(config_of(family), f"lown_{name}", benchmark.generation, {})
+        settings = model_of(family).settings(planned.options)
+        assert (settings.length, settings.steps, settings.block_length) == PAPER[name]
+        assert settings.stop == ("\n",) * (name == "chartqa")
+        if name in ("egoschema", "mlvu"):
+            assert (settings.frames, settings.fps, planned.tag) == (32, 1, "")
+        else:
+            assert planned.tag == (tags.reasoning_tag if name == "mathvista" else tags.direct_tag)
 
 
 @pytest.mark.parametrize(
@@ -69,10 +87,16 @@ def test_replies_are_tidied_by_family(config_of, family, tidied):
 
 @pytest.mark.parametrize(
     ("reply", "option"),
-    [("E", "E"), ("(E) Dancing", "E"), ("F) or (A)", "F"), (")", ""), ("Dancing", "Dancing")],
+    [
+        ("(E) Dancing", "E"),
+        ("<think>The answer is (A)?</think> F", "F"),
+        ("<think>(A)</think><answer>B</answer>", "B"),
+        ("<think>The answer is A, unless", ""),
+        ("<think>A</think>", ""),
+    ],
 )
-def test_mlvu_reads_all_six_options(reply, option):
-    assert chosen_option(reply) == option
+def test_only_what_follows_the_reasoning_is_scored(reply, option):
+    assert chosen_option(reply, 6) == option
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,9 @@ from lown_cli.terminal import say
 
 
 @dataclass(frozen=True)
-class Request:
+class Question:
+    """One of lmms-eval's requests."""
+
     task: str
     doc_id: int
     prompt: str
@@ -42,7 +44,7 @@ class Answerer:
                 raise LownError(f"{path} is not empty. Remove it, or give results= another file.")
             _append(path, b"")
 
-    def answer(self, requests: Sequence[Request]) -> list[str]:
+    def answer(self, requests: Sequence[Question]) -> list[str]:
         """One reply for each request, in order."""
         plans = self._plan_all(requests)
         family = self.model.checkpoint.config.family
@@ -63,7 +65,7 @@ class Answerer:
             say(f"Warning: {failures:,} of {len(requests):,} failed, and are scored as empty.")
         return replies
 
-    def _plan_all(self, requests: Sequence[Request]) -> list[Plan]:
+    def _plan_all(self, requests: Sequence[Question]) -> list[Plan]:
         """Every task's settings are checked and shown before the first task takes any time."""
         config, overrides = self.model.checkpoint.config, self._arguments.overrides
         plans, shown = [], set()
@@ -83,9 +85,9 @@ class Answerer:
         return plans
 
     def _results(
-        self, requests: Sequence[Request], plans: Sequence[Plan]
+        self, requests: Sequence[Question], plans: Sequence[Plan]
     ) -> Generator[tuple[int, Result], None, None]:
-        # Requests share a stream unless they differ in an option that a record cannot carry.
+        # Questions share a stream unless they differ in an option that a record cannot carry.
         streams = defaultdict(list)
         for index, planned in enumerate(plans):
             streams[json.dumps(_shared_options(planned), sort_keys=True)].append(index)
@@ -109,7 +111,7 @@ def _shared_options(planned: Plan) -> dict[str, Any]:
     return {name: value for name, value in planned.options.items() if name not in RECORD_OPTIONS}
 
 
-def _record(request: Request, planned: Plan) -> dict[str, Any]:
+def _record(request: Question, planned: Plan) -> dict[str, Any]:
     record: dict[str, Any] = {
         "id": f"{request.task}/{request.doc_id}",
         "question": request.prompt + planned.tag,

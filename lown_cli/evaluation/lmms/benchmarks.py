@@ -1,74 +1,93 @@
-"""Each family's settings for each benchmark. docs/benchmarks.md says whose choice each one is."""
+"""The LOWN paper's settings for our tasks, and the model authors' for built-in ones."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from lown_cli.evaluation.lmms import scoring
+from lown_cli.evaluation.lmms import hooks
 
 
 @dataclass(frozen=True)
 class Benchmark:
-    builtin: str  # lmms-eval's name for the task that this one extends
-    file: str  # where lmms-eval keeps that task
+    file: str  # where lmms-eval keeps the task that this one extends
     generation: Mapping[str, Any]
-    # These two replace the built-in task's own, where they are given.
+    # These replace the built-in task's own, where they are given.
     prompt: Mapping[str, Any] = field(default_factory=dict)
-    scorer: scoring.Scorer | None = None
+    functions: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
+    aggregation: Callable[..., float] | None = None
 
 
-def _stock(folder: str, builtin: str, **generation: Any) -> Benchmark:
-    return Benchmark(builtin, f"{folder}/{builtin}.yaml", generation)
+_SHORT = {"length": 16}
+# The prompt itself asks for reasoning, so no tag is added.
+_REASONED_VIDEO = {"length": 128, "block_length": 32, "frames": 32, "fps": 1, "tagged": False}
 
-
-def _regenerated(benchmark: Benchmark, **generation: Any) -> Benchmark:
-    return replace(benchmark, generation=generation)
-
-
-_LLADA_V = {
-    "mathvista": replace(
-        _stock("mathvista", "mathvista_testmini_cot", length=96, steps=48, think=True),
-        prompt={"shot_type": "reason-first", "shot": 0, "use_caption": False, "use_ocr": False},
+_IMAGES = {
+    "mathvista": Benchmark(
+        "mathvista/mathvista_testmini_cot.yaml",
+        {"length": 100, "steps": 50, "think": True},
+        {"shot_type": "reason-first", "shot": 0, "use_caption": False, "use_ocr": False},
+        {"process_results": hooks.score_mathvista},
     ),
-    "scienceqa": _stock("scienceqa", "scienceqa_img", length=16),
-    "chartqa": _stock("chartqa", "chartqa", length=16, stop=["\n"]),
-    "mme": _stock("mme", "mme", length=2),
-    "mmbench": _stock("mmbench", "mmbench_en_dev", length=2),
-    "docvqa": replace(
-        _stock("docvqa", "docvqa_val", length=32, steps=16),
-        prompt={
+    "scienceqa": Benchmark("scienceqa/scienceqa_img.yaml", _SHORT),
+    "chartqa": Benchmark("chartqa/chartqa.yaml", {"length": 16, "stop": ["\n"]}),
+    "mme": Benchmark("mme/mme.yaml", _SHORT),
+    "mmbench": Benchmark(
+        "mmbench/mmbench_en_dev.yaml", _SHORT, aggregation=hooks.aggregate_mmbench
+    ),
+    "docvqa": Benchmark(
+        "docvqa/docvqa_val.yaml",
+        {"length": 32, "steps": 16},
+        {
             "pre_prompt": "",
             "post_prompt": "\nGive the reason and then write your final answer in the format "
             "'Answer: X' where X is the answer to the question.",
         },
-        scorer=scoring.score_docvqa,
+        {"process_results": hooks.score_docvqa},
     ),
-    "gqa": _stock("gqa", "gqa", length=16),
+    "gqa": Benchmark("gqa/gqa.yaml", _SHORT),
     "llava_bench": Benchmark(
-        "llava_in_the_wild", "llava-in-the-wild/llava-in-the-wild.yaml", {"length": 128}
-    ),
-    "egoschema": _stock("egoschema", "egoschema_subset", length=2, frames=32),
-    "mlvu": replace(
-        _stock("mlvu", "mlvu_test", length=2, frames=32),
-        prompt={"post_prompt": "\nOnly give the best option.\nBest option: ("},
-        scorer=scoring.score_mlvu,
+        "llava-in-the-wild/llava-in-the-wild.yaml", {"length": 64, "steps": 32}
     ),
 }
-
-_VIDLADA = _LLADA_V | {
-    name: _regenerated(_LLADA_V[name], length=2, frames=64, fps=1) for name in ("egoschema", "mlvu")
+_VIDEO = {
+    "egoschema": Benchmark(
+        "egoschema/egoschema_subset.yaml",
+        _REASONED_VIDEO,
+        functions={"doc_to_text": hooks.ask_egoschema, "process_results": hooks.score_egoschema},
+    ),
+    "mlvu": Benchmark(
+        "mlvu/mlvu_test.yaml",
+        _REASONED_VIDEO,
+        {"post_prompt": hooks.REASON_THEN_CHOOSE},
+        {"process_results": hooks.score_mlvu},
+    ),
 }
-
-# LaViDa takes no video.
-_LAVIDA = {
-    "mathvista": _stock("mathvista", "mathvista_testmini_format", length=100),
-    "scienceqa": _stock("scienceqa", "scienceqa_img", length=16),
-    "chartqa": _stock("chartqa", "chartqa", length=16),
-    "mme": _stock("mme", "mme", length=16),
-    "mmbench": _stock("mmbench", "mmbench_en_dev", length=100),
-    "docvqa": _stock("docvqa", "docvqa_val", length=32),
-    "gqa": _stock("gqa", "gqa", length=16),
-    "llava_bench": _regenerated(_LLADA_V["llava_bench"], length=4096),
+# LaViDa takes no video, and its authors keep lmms-eval's prompts.
+_LAVIDA = _IMAGES | {
+    "mathvista": replace(
+        _IMAGES["mathvista"], file="mathvista/mathvista_testmini_format.yaml", prompt={}
+    ),
+    "docvqa": replace(_IMAGES["docvqa"], prompt={}, functions={}),
 }
+BENCHMARKS = {"llada-v": _IMAGES | _VIDEO, "lavida": _LAVIDA, "vidlada": _IMAGES | _VIDEO}
 
-BENCHMARKS = {"llada-v": _LLADA_V, "lavida": _LAVIDA, "vidlada": _VIDLADA}
+_OF_LLADA_V: dict[str, Mapping[str, Any]] = {
+    "mathvista_testmini_cot": {"length": 96, "steps": 48, "think": True},
+    "chartqa": {"length": 16, "stop": ["\n"]},
+    "docvqa_val": {"length": 32, "steps": 16},
+    "llava_in_the_wild": {"length": 128},
+    **dict.fromkeys(("scienceqa_img", "gqa"), _SHORT),
+    **{task: {"length": 2} for task in ("mme", "mmbench_en_dev")},
+}
+_CLIP_TASKS = ("egoschema_subset", "mlvu_test")
+# By lmms-eval's name for the task. docs/benchmarks.md says which of them we had to choose.
+BUILTIN_BUDGETS: dict[str, dict[str, Mapping[str, Any]]] = {
+    "llada-v": _OF_LLADA_V | {task: {"length": 2, "frames": 32} for task in _CLIP_TASKS},
+    "vidlada": _OF_LLADA_V | {task: {"length": 2, "frames": 64, "fps": 1} for task in _CLIP_TASKS},
+    "lavida": {
+        **{task: {"length": 100} for task in ("mathvista_testmini_format", "mmbench_en_dev")},
+        **dict.fromkeys(("scienceqa_img", "chartqa", "mme", "gqa"), _SHORT),
+        "docvqa_val": {"length": 32},
+        "llava_in_the_wild": {"length": 4096},
+    },
+}

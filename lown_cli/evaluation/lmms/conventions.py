@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from lown_cli.errors import LownError
-from lown_cli.evaluation.lmms.benchmarks import BENCHMARKS
+from lown_cli.evaluation.lmms.benchmarks import BUILTIN_BUDGETS
 from lown_cli.models.config import Config
 from lown_cli.models.family import Family
 from lown_cli.models.lavida import LAVIDA
@@ -45,7 +45,8 @@ def plan(
     think = options.pop("think", False)
     if not isinstance(think, bool):
         raise LownError(f"think must be true or false, not {think!r:.60}.")
-    return Plan(family.reasoning_tag if think else family.direct_tag, options)
+    tag = family.reasoning_tag if think else family.direct_tag
+    return Plan(tag if think or generation.get("tagged", True) else "", options)
 
 
 def tidy(answer: str, family: Family) -> str:
@@ -55,9 +56,8 @@ def tidy(answer: str, family: Family) -> str:
 def _family_defaults(config: Config, task: str, generation: Mapping[str, Any]) -> Mapping[str, Any]:
     if config.answer_length:
         return {"length": config.answer_length}
-    for benchmark in BENCHMARKS[config.family.name].values():
-        if benchmark.builtin == task:
-            return benchmark.generation
+    if budget := BUILTIN_BUDGETS[config.family.name].get(task):
+        return budget
     if config.family is LAVIDA:
         return {"length": generation["max_new_tokens"]} if "max_new_tokens" in generation else {}
     return {"length": UNLISTED_LENGTH}

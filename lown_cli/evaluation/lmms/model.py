@@ -9,7 +9,7 @@ from lmms_eval.api.model import lmms
 from lmms_eval.utils import simple_parse_args_string
 
 from lown_cli.errors import LownError
-from lown_cli.evaluation.lmms.answering import Answerer, Request
+from lown_cli.evaluation.lmms.answering import Answerer, Question
 from lown_cli.evaluation.lmms.arguments import harness_keywords, read_arguments
 
 
@@ -49,7 +49,7 @@ class Lown(lmms):
         self._answerer.model.close()
         super().clean()
 
-    def _request(self, request: Instance) -> Request:
+    def _request(self, request: Instance) -> Question:
         prompt, generation, doc_to_visual, doc_id, task, split = request.args
         docs = self.task_dict[task][split]
-        return Request(task, doc_id, prompt, generation, lambda: doc_to_visual(docs[doc_id]))
+        return Question(task, doc_id, prompt, generation, lambda: doc_to_visual(docs[doc_id]))

@@ -4,12 +4,15 @@ They cannot be shipped ready-made: a file can include a built-in task only by it
 """
 
 import json
+from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from lown_cli.errors import LownError
 from lown_cli.evaluation.lmms.benchmarks import BENCHMARKS, Benchmark
+from lown_cli.evaluation.lmms.hooks import MMBENCH_METRIC
+from lown_cli.results.files import document
 
 
 def write_tasks(folder: Path, family: str) -> list[str]:
@@ -20,10 +23,15 @@ def write_tasks(folder: Path, family: str) -> list[str]:
         folder.mkdir(parents=True, exist_ok=True)
         for name, benchmark in tasks.items():
             text = _task_yaml(name, benchmark, family, builtins)
-            (folder / f"{name}.yaml").write_text(text, encoding="utf-8")
+            with document(folder / f"{name}.yaml", "one of lown's tasks", _is_ours) as file:
+                file.write(text.encode())
     except OSError as error:
         raise LownError(f"Cannot write to {folder}: {error.strerror}.") from error
     return list(tasks)
+
+
+def _is_ours(start: bytes) -> bool:
+    return start.startswith(b"include: ") and b'\ntask: "lown_' in start
 
 
 def _builtin_tasks() -> Path:
@@ -50,6 +58,12 @@ def _task_yaml(name: str, benchmark: Benchmark, family: str, builtins: Path) -> 
         keys["lmms_eval_specific_kwargs"] = {"default": benchmark.prompt}
     # JSON values are valid YAML.
     lines = [f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in keys.items()]
-    if scorer := benchmark.scorer:
-        lines.append(f"process_results: !function {scorer.__module__}.{scorer.__name__}")
+    lines += [f"{key}: {_named(function)}" for key, function in benchmark.functions.items()]
+    if benchmark.aggregation:
+        lines += ["metric_list:", f"  - metric: {MMBENCH_METRIC}", "    higher_is_better: true"]
+        lines.append(f"    aggregation: {_named(benchmark.aggregation)}")
     return "\n".join(lines) + "\n"
+
+
+def _named(function: Callable[..., Any]) -> str:
+    return f"!function {function.__module__}.{function.__name__}"
