@@ -10,7 +10,6 @@ import click
 
 from lown_cli.commands.help import Flag, described, metavar
 from lown_cli.engine.tuning import Tuning
-from lown_cli.evaluation.metrics import METRICS
 from lown_cli.models.catalog import PUBLISHED
 from lown_cli.options import Option, flag, options_of
 from lown_cli.settings.catalog import METHOD_OPTIONS, OPTIONS, check_options
@@ -100,20 +99,6 @@ answer_flags = declared_flags(_FLAGGED)
 # For commands that build an engine themselves, and for those that open a `Model`.
 engine_flags = declared_flags(options_of(Placement) | options_of(Tuning), "Device")
 loading_flags = declared_flags(MODEL_OPTIONS, "Device")
-
-scoring_flags = together(
-    [
-        grouped(
-            "--metric", type=click.Choice(list(METRICS)), default="contains", show_default=True
-        ),
-        grouped(
-            "--reference-key",
-            default="reference",
-            show_default=True,
-            help="The records' key that holds the reference, or a list of them.",
-        ),
-    ]
-)
 
 media_root_flag = grouped(
     "--media-root",

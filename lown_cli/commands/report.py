@@ -1,10 +1,12 @@
 """`lown report`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
-from lown_cli.commands.flags import EXISTING_FILE, NEW_FILE, scoring_flags
+from lown_cli.commands.flags import EXISTING_FILE, NEW_FILE
+from lown_cli.commands.scoring_flags import scoring_flags
 from lown_cli.terminal import say
 
 
@@ -16,15 +18,33 @@ from lown_cli.terminal import say
     type=click.IntRange(min=0),
     default=2000,
     show_default=True,
-    help="How many items get one, in the order shown.",
+    metavar="N",
+    help="How many items get their pictures, in the order shown.",
+)
+@click.option(
+    "--picture-megabytes",
+    type=click.IntRange(min=0),
+    default=50,
+    show_default=True,
+    metavar="N",
+    help="Room in the page for enlarged pictures. The rest are read from their files.",
+)
+@click.option(
+    "--media-root",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Where to look for media that has moved. [default: near the results]",
 )
 @scoring_flags
-def report(
-    results: tuple[Path, ...], out: Path, thumbnails: int, metric: str, reference_key: str
-) -> None:
-    """Write one offline page that shows results files side by side."""
-    from lown_cli.evaluation.report.page import write_report
+def report(results: tuple[Path, ...], out: Path, **flags: Any) -> None:
+    """Write one offline page that shows results files side by side.
+
+    The files of a comparison are scored as that comparison was, unless you say otherwise.
+    """
+    from lown_cli.evaluation.report.page import Pictures, write_report
     from lown_cli.evaluation.scoring import Scorer
 
-    items = write_report(results, out, Scorer(metric, reference_key), thumbnails)
-    say(f"Wrote {out}: {items:,} items, the first {min(items, thumbnails):,} with thumbnails.")
+    pictures = Pictures(flags["thumbnails"], flags["picture_megabytes"], flags["media_root"])
+    for note in write_report(
+        results, out, Scorer(flags["metric"], flags["reference_key"]), pictures
+    ):
+        say(note)

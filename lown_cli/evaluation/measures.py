@@ -1,97 +1,120 @@
-"""What a comparison keeps of each run, and the statistics between two runs."""
+"""What is kept of each run, and the statistics between two. `compare` and the report share them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 
-from lown_cli.evaluation.scoring import Scorer
-from lown_cli.limits import ANSWER_LENGTH
-from lown_cli.results.result import Result, device_seconds, is_answer
+from lown_cli.evaluation.metrics import similarity
+from lown_cli.evaluation.scoring import Scorer, Scoresheet, written
+from lown_cli.results.result import Answer, Result, device_seconds, is_answer
 
 RESAMPLES = 4000
+SIMILARITY = "similarity"
+
+
+@dataclass(slots=True)
+class Measure:
+    """One result. Its costs include its shorter tries."""
+
+    text: str | None = None  # None if it failed
+    score: float | None = None
+    full_passes: int = 0
+    looks: int = 0
+    flops: int = 0
+    seconds: float = 0.0
+
+    @classmethod
+    def of(cls, answer: Answer) -> "Measure":
+        def tried(key: str) -> Any:
+            return sum(each[key] for each in answer.get("shorter_tries", ()))
+
+        return cls(
+            written(answer),
+            full_passes=answer["full_passes"] + tried("full_passes"),
+            looks=answer.get("looks", answer["full_passes"]),
+            flops=answer["flops"] + tried("flops"),
+            seconds=device_seconds(answer) + tried("seconds"),
+        )
+
+    def likeness(self, baseline: "Measure | None") -> float | None:
+        if baseline is None or baseline.text is None:
+            return None
+        return 0.0 if self.text is None else similarity(self.text, baseline.text)
 
 
 @dataclass(frozen=True)
 class Measures:
-    """One value for each record, in input order. NaN marks a value that a record lacks."""
-
-    answers: list[str | None]
-    has_references: bool
-    score: np.ndarray
-    full_passes: np.ndarray
-    flops: np.ndarray
-    seconds: np.ndarray
-    steps: np.ndarray
-    blocks: np.ndarray
+    items: list[Measure]
+    # `SIMILARITY` if no record has a reference.
+    metric: str
 
     @classmethod
     def of(cls, results: Iterable[Result], scorer: Scorer) -> "Measures":
-        answers, rows, has_references = [], [], False
+        sheet, items = Scoresheet(scorer), []
         for result in results:
-            answers.append(result["answer"] if is_answer(result) else None)
-            has_references = has_references or bool(scorer.references(result))
-            rows.append((scorer.score(result), *_costs(result)))
-        return cls(answers, has_references, *np.array(rows, float).reshape(-1, 6).T)
+            sheet.add(result)
+            items.append(Measure.of(result) if is_answer(result) else Measure())
+        if not sheet.has_references:
+            return cls(items, SIMILARITY)
+        for item, score in zip(items, sheet.scores(), strict=True):
+            item.score = score
+        return cls(items, sheet.metric)
 
 
-def _costs(result: Result) -> tuple[float | None, ...]:
-    if not is_answer(result):
-        return (None,) * 5
-    trace, block_length = result["trace"], result["settings"]["block_length"] or ANSWER_LENGTH
-    return (
-        result["full_passes"],
-        result["flops"],
-        device_seconds(result),
-        len(trace),
-        len({step["positions"][0] // block_length for step in trace}),
-    )
-
-
-def contrast(run: Measures, baseline: Measures) -> dict[str, Any]:
-    if baseline.has_references:
-        scores = np.array([run.score, baseline.score])
+def contrast(run: Measures, baseline: Sequence[Measure | None]) -> dict[str, Any]:
+    """`baseline` has the baseline's result for each of the run's, or None."""
+    pairs = list(zip(run.items, baseline, strict=True))
+    if run.metric == SIMILARITY:
+        scores = np.array([(own.likeness(base), 1) for own, base in pairs], float)
     else:
-        agrees = [
-            (own is not None and own == theirs, theirs is not None)
-            for own, theirs in zip(run.answers, baseline.answers, strict=True)
-        ]
-        scores = np.array(agrees, float).T
-    own, theirs = scores[:, ~np.isnan(scores).any(axis=0)]
-    # Costs compare only on records that both runs answered.
-    both = ~np.isnan(run.flops + baseline.flops)
+        scores = np.array([(own.score, base and base.score) for own, base in pairs], float)
+    scored = scores[~np.isnan(scores[:, 0]), 0]
+    own, theirs = scores[~np.isnan(scores).any(axis=1)].T
+    answered = [item for item in run.items if item.text is not None]
+    # Ratios count only records that both runs answered.
+    both = [(a, b) for a, b in pairs if b and a.text is not None and b.text is not None]
 
-    def ratio(values: np.ndarray, base: np.ndarray) -> float | None:
-        return float(values.sum() / base.sum()) if base.sum() else None
+    def mean(key: str) -> float | None:
+        return fmean(getattr(item, key) for item in answered) if answered else None
 
+    def ratio(key: str) -> float | None:
+        base = sum(getattr(item, key) for _, item in both)
+        return sum(getattr(item, key) for item, _ in both) / base if base else None
+
+    interval = None
+    if all(a is b for a, b in pairs):
+        interval = [0.0, 0.0]
+    elif len(own):
+        interval = paired_interval(own - theirs, can_gain=run.metric != SIMILARITY)
+    seconds = [item.seconds for item in answered]
     return {
-        "items": len(own),
-        "failed": run.answers.count(None),
-        "score": float(own.mean()),
-        "difference": float((own - theirs).mean()),
-        "difference_interval": paired_interval(own - theirs),
-        "relative_quality": ratio(100 * own, theirs),
-        "full_passes": ratio(run.full_passes[both], both),
-        "flops_ratio": ratio(run.flops[both], baseline.flops[both]),
-        "time_ratio": ratio(run.seconds[both], baseline.seconds[both]),
-        "p95_seconds": float(np.percentile(run.seconds[both], 95)) if both.any() else None,
+        "metric": run.metric,
+        "items": len(scored),
+        "failed": len(pairs) - len(answered),
+        "score": float(scored.mean()) if len(scored) else None,
+        "difference": float((own - theirs).mean()) if len(own) else None,
+        "difference_interval": interval,
+        "relative_quality": float(100 * own.sum() / theirs.sum()) if theirs.sum() else None,
+        **{key: mean(key) for key in ("full_passes", "looks", "flops", "seconds")},
+        "flops_ratio": ratio("flops"),
+        "time_ratio": ratio("seconds"),
+        "p95_seconds": float(np.percentile(seconds, 95)) if seconds else None,
     }
 
 
-def paired_interval(differences: np.ndarray) -> list[float]:
-    """A 95% bootstrap interval for the mean. Resampling counts, not items, is quick at any size."""
-    values, counts = np.unique(differences.round(3), return_counts=True)
-    draws = np.random.default_rng(0).multinomial(counts.sum(), counts / counts.sum(), RESAMPLES)
-    return np.percentile(draws @ values / counts.sum(), [2.5, 97.5]).tolist()
+def paired_interval(differences: np.ndarray, *, can_gain: bool = True) -> list[float]:
+    """A 95% bootstrap interval for the mean. Resampling counts, not items, is quick at any size.
 
-
-def matching_rate(lown: Measures, baseline: Measures) -> float:
-    """The `rate` at which `random` looks as often as LOWN. A block's first step always looks."""
-    later_steps = np.nansum(baseline.steps - baseline.blocks)
-    later_looks = np.nansum(lown.full_passes - lown.blocks)
-    return round(min(1.0, float(later_looks / later_steps)), 3) if later_steps else 1.0
+    One whole loss and one whole gain are added to the urn. Otherwise three records that all agree
+    would prove two settings equal; with them, n such records give the usual bound of 3 / n.
+    """
+    urn = np.append(differences.round(3), [-1, can_gain])
+    values, counts = np.unique(urn, return_counts=True)
+    draws = np.random.default_rng(0).multinomial(len(differences), counts / len(urn), RESAMPLES)
+    return np.percentile(draws @ values / len(differences), [2.5, 97.5]).tolist()
 
 
 def average(rows: list[dict[str, Any]]) -> dict[str, float | None]:

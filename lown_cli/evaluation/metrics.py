@@ -5,12 +5,13 @@ import re
 import string
 from collections.abc import Callable, Sequence
 
+from lown_cli.evaluation.letters import SPACED, UNSPACED, choice_letter, named_letter
+
 Metric = Callable[[str, Sequence[str]], float]
 
 # A decimal point or a minus sign stays, so that 3.5 is not 35.
 _PUNCTUATION = re.compile(rf"(?!(?<=\d)\.\d|(?<!\w)-\d)[{re.escape(string.punctuation)}]")
-# Letters and digits of the scripts that put spaces between words.
-_SPACED = r"[^\W\u0e00-\u0eff\u2e80-\ud7ff]"
+_WORD = re.compile(rf"{SPACED}+|(?=\w)[{UNSPACED}]")
 
 
 def exact(answer: str, reference: str) -> float:
@@ -20,8 +21,8 @@ def exact(answer: str, reference: str) -> float:
 def contains(answer: str, reference: str) -> float:
     """As whole words and whole numbers: "red" is not in "hundred", nor "5" in "3.5"."""
     answer, reference = _collapsed(answer.casefold()), _collapsed(reference.casefold())
-    before = rf"(?<!{_SPACED})" * bool(re.match(_SPACED, reference))
-    after = rf"(?!{_SPACED})" * bool(re.match(_SPACED, reference[-1:]))
+    before = rf"(?<!{SPACED})" * bool(re.match(SPACED, reference))
+    after = rf"(?!{SPACED})" * bool(re.match(SPACED, reference[-1:]))
     before += r"(?<!\d[.,])" * reference[:1].isdigit()
     after += r"(?![.,]\d)" * reference[-1:].isdigit()
     return bool(re.search(before + re.escape(reference) + after, answer))
@@ -92,26 +93,19 @@ def _vqa_normal(text: str) -> str:
     return _collapsed(" ".join(_VQA_WORDS.get(word, word) for word in words))
 
 
-# The places where a choice may stand, surest first. "A dog" and "I think" are only English.
-_LETTER = r"(?<![\w'-])(?![AI] (?!is\b|because\b)[a-z])([A-J])(?![\w'-])"
-_CHOICE_PATTERNS = (
-    rf"(?i:answer|option|choice)(?i: is|:)[\s:*(\[]*{_LETTER}",
-    rf"\A[\s*(\[]*{_LETTER}(?=[*)\].:,\n]|\s*\Z)",
-    rf"\({_LETTER}\)",
-    _LETTER,
-)
-
-
-def choice_letter(text: str) -> str:
-    for pattern in _CHOICE_PATTERNS:
-        if found := re.findall(pattern, text):
-            return found[-1]
-    return ""
-
-
 def choice(answer: str, reference: str) -> float:
-    wanted = choice_letter(reference) or choice_letter(reference.upper())
+    wanted = named_letter(reference)
     return bool(wanted) and choice_letter(answer) == wanted
+
+
+def similarity(answer: str, other: str) -> float:
+    """ROUGE-L's F-measure: the share of their words that two texts have in the same order."""
+    from rapidfuzz.distance import Indel
+
+    if answer == other:
+        return 1.0
+    words, others = (_WORD.findall(text.casefold()) for text in (answer, other))
+    return Indel.normalized_similarity(words, others) if words or others else 0.0
 
 
 def _best_of(score: Callable[[str, str], float]) -> Metric:

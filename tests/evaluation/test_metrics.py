@@ -1,11 +1,9 @@
-import json
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lown_cli.evaluation.metrics import METRICS, choice_letter
-from tests.support import write_jsonl
+from lown_cli.evaluation.letters import choice_letter
+from lown_cli.evaluation.metrics import METRICS, similarity
 
 
 def of_ten(reference, count):
@@ -55,7 +53,27 @@ def test_worked_examples(metric, answer, references, score):
         ("The answer is (B).", "B"),
         ("A dog is shown, so C", "C"),
         ("Because", ""),
-        ("b", ""),
+        ("b", "B"),
+        ("(c)", "C"),
+        ("the answer is a.", "A"),
+        ("The answer is a dog.", ""),
+        ("It weighs 5 g, e.g. at 9 a.m.", ""),
+        ("B, not C", "B"),
+        ("It is not A, it's B.", "B"),
+        ("It's B, not C.", "B"),
+        ("I'd go with B. C looks too tall.", "B"),
+        ("I choose B because C is taller.", "B"),
+        ("A is wrong, B is right", "B"),
+        ("Option C is taller, so B.", "B"),
+        ("(A) is short and (B) is tall.\nB", "B"),
+        ("The answer is not C.", ""),
+        ("The answer is A. No, the answer is D.", "D"),
+        ("Answer: option b, since C is taller", "B"),
+        ("答えはBです。Cではありません。", "B"),
+        ("选项C太高。答案是\uff22", "B"),
+        ("不是A。是C", "C"),
+        ("정답은 D입니다", "D"),
+        ("<answer>C</answer>", "C"),
         ("A", "A"),
         ("A. a dog", "A"),
         ("A is correct", "A"),
@@ -77,20 +95,20 @@ def test_any_text_scores_in_range_and_a_reference_matches_itself(metric, answer,
     assert metric == "choice" or METRICS[metric](reference, [reference]) == 1
 
 
-def test_the_command_counts_failures_as_wrong_and_shows_them(lown, tmp_path):
-    outcomes = [
-        ({"answer": "3"}, {"reference": 3.0}),
-        ({"answer": "0"}, {"reference": 0}),
-        ({"answer": "red"}, {"reference": ["blue", "Red"]}),
-        ({"answer": "red"}, {}),
-        ({"error": "Line 5: gone."}, {"reference": "red"}),
-    ]
-    results = [
-        {"id": 1, **own, "settings": {"format": 1}, "input": record} for own, record in outcomes
-    ]
-    path = write_jsonl(tmp_path / "results.jsonl", results)
-    outcome = lown("score", path, "--metric", "exact", "--json")
-    assert json.loads(outcome.stdout) == {"metric": "exact", "score": 0.75, "items": 4}
-    assert "Line 5: gone." in outcome.stderr
-    assert "1 answers have no 'reference'" in outcome.stderr
-    assert "has a 'label'" in lown("score", path, "--reference-key", "label", status=2).stderr
+@pytest.mark.parametrize(
+    ("answer", "other", "score"),
+    [
+        # The example in Lin's paper on ROUGE.
+        ("police kill the gunman", "Police killed the gunman.", 0.75),
+        ("the gunman kill police", "police killed the gunman", 0.5),
+        ("赤い棒", "青い棒", 2 / 3),
+        ("", "a bar", 0),
+    ],
+)
+def test_similarity_is_rouge_l(answer, other, score):
+    assert similarity(answer, other) == pytest.approx(score)
+
+
+@given(st.text(max_size=30), st.text(max_size=30))
+def test_similarity_is_symmetric_and_in_range(one, other):
+    assert 0 <= similarity(one, other) == similarity(other, one) <= similarity(one, one) == 1

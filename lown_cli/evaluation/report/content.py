@@ -1,151 +1,103 @@
-"""Joins results files item by item, into the data that the page shows."""
+"""The data that the page shows. Items and cells are arrays, which keeps the file small."""
 
-import json
-import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
-from statistics import fmean
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
-from lown_cli.errors import LownError
-from lown_cli.evaluation.scoring import Scorer
-from lown_cli.results.lines import read_results
-from lown_cli.results.result import Answer, Result, device_seconds, error_of, is_answer, question_of
+from lown_cli.evaluation.measures import SIMILARITY, contrast
+from lown_cli.evaluation.report.groups import Group, Item
+from lown_cli.evaluation.report.names import method_name, model_name, names_of
+from lown_cli.evaluation.report.runs import FAILED, Line
 
-FAILED, DIFFERENT, WRONG, PLAIN = range(4)
-
-
-class Cell(NamedTuple):
-    """One run's result for one item. The page reads it as an array, which keeps the file small."""
-
-    text: str
-    full_passes: int | None  # None if it failed
-    score: float | None
-    looks: str  # for each word, 1 if it needed a FULL pass; empty without a trace
+# The confidence at which the page starts to call an answer doubtful. A reader can change it.
+DOUBTFUL_BELOW = 0.5
 
 
 @dataclass(slots=True)
-class Item:
-    id: str
-    question: str
-    references: str
-    media: list[str]
-    is_video: bool
-    cells: list[Cell | None]
-
-    def rank(self) -> int:
-        cells = list(filter(None, self.cells))
-        if any(cell.full_passes is None for cell in cells):
-            return FAILED
-        if len({cell.text for cell in cells}) > 1:
-            return DIFFERENT
-        return WRONG if any(cell.score is not None and cell.score < 1 for cell in cells) else PLAIN
+class Row:
+    trouble: tuple[float, ...]  # lower comes first
+    shown: Line
+    data: list[Any]
 
 
-@dataclass
-class Run:
-    path: Path
-    settings: dict[str, Any] = field(default_factory=dict)
-    flops: list[int] = field(default_factory=list)
-    seconds: list[float] = field(default_factory=list)
-
-
-def gather(paths: Sequence[Path], scorer: Scorer) -> tuple[list[Run], list[Item]]:
-    """Items come with failures first, then differences, then wrong answers."""
-    runs, items = [Run(path) for path in paths], dict[tuple[str, int], Item]()
-    for column, run in enumerate(runs):
-        # Matched by the record itself, since ids may repeat or move.
-        seen: Counter[str] = Counter()
-        for result in read_results(run.path):
-            record = json.dumps(result["input"], sort_keys=True)
-            seen[record] += 1
-            if (key := (record, seen[record])) not in items:
-                items[key] = _item(result, scorer, len(runs))
-            items[key].cells[column] = _cell(result, scorer)
-            run.settings = run.settings or result["settings"]
-            if is_answer(result):
-                items[key].media = [str(file["path"]) for file in result["media"]]
-                run.flops.append(result["flops"])
-                run.seconds.append(device_seconds(result))
-        if not seen:
-            raise LownError(f"{run.path} holds no results.")
-    return runs, sorted(items.values(), key=Item.rank)
-
-
-def _item(result: Result, scorer: Scorer, columns: int) -> Item:
-    record = result["input"]
-    record = record if isinstance(record, dict) else {}
-    question = question_of(result)
-    references = " | ".join(scorer.references(result))
-    is_video = bool(record.get("video"))
-    return Item(str(result["id"]), str(question), references, [], is_video, [None] * columns)
-
-
-def _cell(result: Result, scorer: Scorer) -> Cell:
-    if not is_answer(result):
-        return Cell(error_of(result) or "", None, 0.0, "")
-    return Cell(result["answer"], result["full_passes"], scorer.score(result), _looks(result))
-
-
-def _looks(result: Answer) -> str:
-    if "trace" not in result:
-        return ""
-    looked = {slot for step in result["trace"] if step["full"] for slot in step["positions"]}
-    tokens = result["tokens"]
-    by_character = "".join("01"[slot in looked] * len(text) for slot, text in enumerate(tokens))
-    # ASCII white space only, which Python and the page's script agree on.
-    words = re.finditer(r"\S+", "".join(tokens), re.ASCII)
-    return "".join(max(by_character[word.start() : word.end()]) for word in words)
-
-
-def describe_runs(runs: list[Run], items: list[Item], metric: str) -> list[dict[str, Any]]:
-    has_references = any(item.references for item in items)
-    described = []
-    for column, (run, name) in enumerate(zip(runs, _names(runs), strict=True)):
-        pairs = [(cell, item.cells[0]) for item in items if (cell := item.cells[column])]
-        if has_references:
-            scores = [cell.score for cell, _ in pairs if cell.score is not None]
-        else:
-            scores = [
-                cell.full_passes is not None and cell.text == first.text
-                for cell, first in pairs
-                if first
-            ]
-        passes = [cell.full_passes for cell, _ in pairs if cell.full_passes is not None]
-        described.append(
-            {
-                "name": name,
-                "file": run.path.name,
-                "model": Path(run.settings["model"]).name,
-                "items": len(pairs),
-                "failed": len(pairs) - len(passes),
-                "metric": metric if has_references else "agreement with the first",
-                "quality": fmean(scores or [0]),
-                "flops": fmean(run.flops or [0]),
-                "seconds": fmean(run.seconds or [0]),
-                "fullPasses": Counter(passes),
-            }
+def describe(group: Group) -> dict[str, Any]:
+    """Each run's figures, by the code that makes `compare`'s."""
+    runs, baselines = [], _baselines(group)
+    for column, (run, name) in enumerate(zip(group.runs, names_of(group.runs), strict=True)):
+        against = {
+            id(item.lines[column]): line.measure
+            for item in group.items
+            if column in item.lines and (line := item.lines.get(baselines[column]))
+        }
+        figures = contrast(run.measures, [against.get(id(line)) for line in run.lines])
+        is_alone = baselines[column] == column and baselines.count(column) == 1
+        if is_alone and run.measures.metric == SIMILARITY:
+            figures |= {"score": None, "relative_quality": None}
+        passes = Counter(each.full_passes for each in run.measures.items if each.text is not None)
+        runs.append(
+            figures
+            | {"name": name, "file": run.path.name, "model": model_name(run)}
+            | {"results": len(run.lines), "baseline": baselines[column], "passes": passes}
         )
-    return described
+    first = group.runs[0]
+    return {"name": first.origin.source or str(first.path), "runs": runs}
 
 
-def _names(runs: list[Run]) -> list[str]:
-    """The decoder, and whatever else differs from the first run."""
-    first = runs[0].settings
-    names = [
-        " ".join(
-            [str(run.settings["decoder"])]
-            + [
-                f"{key}={value:.3g}" if isinstance(value, float) else f"{key}={value}"
-                for key, value in run.settings.items()
-                if value != first.get(key) and key not in ("decoder", "revision", "suffix")
-            ]
-        )
-        for run in runs
-    ]
+def _baselines(group: Group) -> list[int]:
+    """For each run: its comparison's baseline, or else any plain baseline, or else the first."""
+    paths, methods = [run.path for run in group.runs], list(map(method_name, group.runs))
+    usual = methods.index("baseline") if "baseline" in methods else 0
     return [
-        f"{name} ({run.path.name})" if names.count(name) > 1 else name
-        for name, run in zip(names, runs, strict=True)
+        paths.index(run.origin.baseline) if run.origin.baseline in paths else usual
+        for run in group.runs
     ]
+
+
+def rows_of(groups: Sequence[Group]) -> list[Row]:
+    """Failures come first, then differences, wrong answers, cut-off or looping ones and doubts."""
+    rows: list[Row] = []
+    for number, group in enumerate(groups):
+        baselines = _baselines(group)
+        for item in group.items:
+            line, likeness = item.shown, _likeness(item, baselines)
+            cells = [
+                _cell(item.lines[column], line, likeness.get(column)) if column in item.lines else 0
+                for column in range(len(baselines))
+            ]
+            data = [number, len(rows), line.id, line.question, line.references, cells]
+            rows.append(Row(_trouble(item, min(likeness.values(), default=1)), line, data))
+    return sorted(rows, key=lambda row: row.trouble)
+
+
+def _likeness(item: Item, baselines: list[int]) -> dict[int, float]:
+    """For answers that have no reference."""
+    found = {
+        column: line.measure.likeness(base.measure)
+        for column, line in item.lines.items()
+        if not line.references and (base := item.lines.get(baselines[column], line)) is not line
+    }
+    return {column: round(value, 3) for column, value in found.items() if value is not None}
+
+
+def _cell(line: Line, shown: Line, likeness: float | None) -> list[Any]:
+    score, passes = line.measure.score, line.measure.full_passes
+    cell = [line.text, line.flags, passes, score and round(score, 4), line.confidence, likeness]
+    is_asked_otherwise = line.question not in ("", shown.question) and not line.flags & FAILED
+    if is_asked_otherwise:
+        return [*cell, line.marks, line.question]
+    return [*cell, line.marks] if line.marks else cell
+
+
+def _trouble(item: Item, likeness: float) -> tuple[float, ...]:
+    lines = item.lines.values()
+    if any(line.flags & FAILED for line in lines):
+        return (0,)
+    if len({line.text for line in lines}) > 1:
+        return 1, likeness
+    if any(line.measure.score is not None and line.measure.score < 1 for line in lines):
+        return (2,)
+    if any(line.flags for line in lines):
+        return (3,)
+    confidence = min((line.confidence for line in lines if line.confidence is not None), default=1)
+    return (4, confidence) if confidence < DOUBTFUL_BELOW else (5,)
