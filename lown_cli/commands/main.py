@@ -15,6 +15,7 @@ from lown_cli.commands.doctor import doctor
 from lown_cli.commands.export import export
 from lown_cli.commands.lmms_tasks import lmms_tasks
 from lown_cli.commands.models import models
+from lown_cli.commands.paper_table import paper_table
 from lown_cli.commands.report import report
 from lown_cli.commands.samples import samples
 from lown_cli.commands.score import score
@@ -62,6 +63,7 @@ class Lown(click.Group):
         report,
         export,
         lmms_tasks,
+        paper_table,
         bench,
         doctor,
         models,

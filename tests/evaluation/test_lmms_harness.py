@@ -4,10 +4,12 @@ import json
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
 from lown_cli import LownError
+from lown_cli.evaluation.lmms.hooks import REASON_THEN_CHOOSE
 from tests.support import FAMILIES, SAMPLES, read_jsonl
 
 pytest.importorskip("lmms_eval")
@@ -111,10 +113,65 @@ def prompt(config, doc):
 def test_mlvu_has_its_suffix_and_scores_a_fifth_option(tasks_of):
     mlvu = tasks_of("vidlada")["lown_mlvu"]
     doc = {"question": "What?", "task_type": "count", "answer": "E"}
-    assert prompt(mlvu, doc) == "What?\nOnly give the best option.\nBest option: ("
+    assert prompt(mlvu, doc) == "What?" + REASON_THEN_CHOOSE
     [metric] = mlvu.metric_list
-    item = mlvu.process_results(doc, ["(E) Dancing"])[metric["metric"]]
+    item = mlvu.process_results(doc, ["<think>(A)?</think>(E) Dancing"])[metric["metric"]]
     assert metric["aggregation"]([item]) == pytest.approx(100 / 9)
+
+
+def test_egoschema_asks_for_reasoning_and_never_guesses(tasks_of):
+    egoschema = tasks_of("vidlada")["lown_egoschema"]
+    doc = {"question": "What?", "option": ["A. Up.", "B. Down."], "answer": "1"}
+    assert prompt(egoschema, doc) == "What?\nA. Up.\nB. Down." + REASON_THEN_CHOOSE
+    replies = ["<think>A. Up.</think>B", *["<think>B"] * 19]
+    items = [egoschema.process_results(doc, [reply])["score"] for reply in replies]
+    assert egoschema.metric_list[0]["aggregation"](items, None) == 1 / 20
+
+
+def test_mmbench_asks_the_papers_judge_and_never_guesses(tasks_of, monkeypatch):
+    mmbench, asked = tasks_of("llada-v")["lown_mmbench"], set()
+
+    def post(evaluator, payload):
+        asked.add((evaluator.API_URL, payload["model"]))
+        return {"choices": [{"message": {"content": "No idea"}}]}
+
+    monkeypatch.delenv("MODEL_VERSION", raising=False)
+    monkeypatch.setattr("lmms_eval.tasks.mmbench.en_utils.API_URL", "judge/v1")
+    monkeypatch.setattr("lmms_eval.tasks.mmbench.en_utils.MMBench_Evaluator._post_request", post)
+    doc = dict.fromkeys(("question", "hint", "source", "split", "category", "L2-category"), "x")
+    doc |= {"answer": "A", "A": "red", "B": "blue", "C": "green", "D": "pink"}
+    [metric] = mmbench.metric_list
+    items = [
+        mmbench.process_results(doc | {"index": index}, [reply])[metric["metric"]]
+        for index, reply in enumerate(["A", *["Hard to say"] * 19])
+    ]
+    assert metric["aggregation"](items) == pytest.approx(5)
+    assert asked == {("judge/v1/chat/completions", "gpt-3.5-turbo-0125")}
+
+
+def test_mathvista_asks_the_papers_judge(tasks_of, monkeypatch):
+    mathvista, asked = tasks_of("llada-v")["lown_mathvista"], []
+
+    def evaluate(request):
+        asked.append(request.config.model_name)
+        return SimpleNamespace(success=True, content="7")
+
+    monkeypatch.delenv("MODEL_VERSION", raising=False)
+    evaluator = "lmms_eval.tasks.mathvista.mathvista_evals.MathVistaEvaluator"
+    monkeypatch.setattr(f"{evaluator}.server", SimpleNamespace(evaluate=evaluate))
+    doc = {"question_type": "free_form", "answer_type": "integer", "choices": [], "answer": "7"}
+    doc |= {"query": "Sum?", "pid": 1, "metadata": {}}
+    assert mathvista.process_results(doc, ["So, seven"])["llm_as_judge_eval"]["true_false"]
+    assert asked == ["gpt-4o-2024-08-06"]
+
+
+def test_the_papers_table_reads_metrics_that_the_tasks_have(tasks_of):
+    from lown_cli.evaluation.paper.runs import METRICS
+
+    tasks = tasks_of("llada-v")
+    for name, (metrics, _) in METRICS.items():
+        listed = tasks[f"lown_{name.lower().replace('-', '_')}"].metric_list
+        assert set(metrics) <= {each["metric"] for each in listed}
 
 
 def test_docvqa_asks_for_a_reason_and_scores_only_the_answer(tasks_of):

@@ -1,0 +1,1 @@
+"""The LOWN paper's table, made from your own runs."""
