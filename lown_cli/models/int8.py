@@ -15,8 +15,11 @@ from lown_cli.models import cpu
 
 GROUP = 64
 LEVELS = 127
-_CHUNK_VALUES = 2**18  # few enough to stay in a core's cache from one operation to the next
+_CHUNK_VALUES = 2**19  # for each core: few enough to stay cached from one operation to the next
 _WEIGHT_CHUNK_ROWS = 1024
+# Near 2**23 a float32 holds only whole numbers. Adding this to a level rounds it, and leaves the
+# level plus 128 in the lowest byte, in one operation instead of three.
+_ROUNDER = 2.0**23 + 128
 
 
 def _hadamard() -> Tensor:
@@ -29,7 +32,10 @@ def _rotated(x: Tensor, hadamard: Tensor) -> tuple[Tensor, Tensor]:
     if spare := -x.shape[1] % GROUP:
         x = F.pad(x, (0, spare))
     rotated = (x.unflatten(1, (-1, GROUP)) @ hadamard).flatten(1)
-    return rotated, rotated.abs().amax(dim=1, keepdim=True)
+    if rotated.is_cpu and rotated.dtype == torch.bfloat16:
+        # Magnitudes are in the same order as their bits, which a CPU compares twice as fast.
+        return rotated, rotated.abs().view(torch.int16).amax(1, keepdim=True).view(rotated.dtype)
+    return rotated, rotated.abs().amax(1, keepdim=True)
 
 
 def _levels(rotated: Tensor, largest: Tensor) -> Tensor:
@@ -92,8 +98,7 @@ class PackedInt8Linear(nn.Module):
         for first in range(0, count, step):
             rows = slice(first, min(first + step, count))
             rotated, largest[rows] = _rotated(x[rows].to(dtype), self._hadamard)
-            # The conversion rounds down, hence the half. It is quicker by way of int32.
-            integers[rows] = _levels(rotated, largest[rows]).add_(128.5).int()
+            integers[rows] = _levels(rotated, largest[rows]).add_(_ROUNDER).view(torch.int32)
         product = torch.ops.onednn.qlinear_pointwise(
             *(integers, 1.0, 128),
             *(self._weight, self._scales, self._zero_points, None),
