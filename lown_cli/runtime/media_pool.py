@@ -25,7 +25,7 @@ Reply = Decoded | RecordError
 
 class MediaPool:
     def __init__(self, config: Config, cores: int, engines: int = 1) -> None:
-        """A worker is started whenever all are busy, up to one for each of `cores`."""
+        """The workers are doubled whenever all are busy, up to one for each of `cores`."""
         self._config, self._cores = config, cores
         affordable = machine.usable_memory() // engines // _BYTES_FOR_A_WORKER
         self._most_workers = max(1, min(cores, affordable))
@@ -41,9 +41,10 @@ class MediaPool:
     def submit(self, request: Request) -> None:
         with self._changed:
             self._waiting.append(request)
-            is_short = self._busy + len(self._waiting) > len(self._processes)
-            if is_short and len(self._processes) < self._most_workers and not self._is_closed:
-                self._add_worker()
+            have = len(self._processes)
+            if self._busy + len(self._waiting) > have and not self._is_closed:
+                for _ in range(min(have, self._most_workers - have)):
+                    self._add_worker()
             self._changed.notify_all()
 
     def has_ready(self) -> bool:
@@ -78,6 +79,8 @@ class MediaPool:
         return self._is_closed or (has_room and bool(self._waiting))
 
     def _serve(self, process: MediaProcess) -> None:
+        # A task that waited for a starting worker would hold up all the results behind it.
+        process.wait_until_ready()
         while True:
             with self._changed:
                 self._changed.wait_for(self._has_work)

@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from lown_cli.errors import RecordError
-from lown_cli.runtime.media_worker import Decoded, MediaOrder
+from lown_cli.runtime.media_worker import READY, Decoded, MediaOrder
 
 WORKER_PROGRAM = "from lown_cli.runtime.media_worker import serve; serve()"
 
@@ -20,13 +20,22 @@ class MediaProcess:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._is_closed = False
-        self._process = _spawn()
+        self._process, self._is_ready = _spawn(), False
+
+    def wait_until_ready(self) -> None:
+        """Returns too if it has died or been closed, which `decode` then deals with."""
+        if not self._is_ready:
+            self._is_ready = True
+            with suppress(OSError, ValueError):
+                assert self._process.stdout
+                self._process.stdout.read(len(READY))
 
     def decode(self, order: MediaOrder) -> Decoded | RecordError:
         # The second try tells a file that kills its reader from a reader that was killed.
         for _ in range(2):
             # Made whole first, since half an order would put the pipe out of step.
             message = pickle.dumps(order, pickle.HIGHEST_PROTOCOL)
+            self.wait_until_ready()
             try:
                 assert self._process.stdin and self._process.stdout
                 self._process.stdin.write(message)
@@ -55,7 +64,7 @@ class MediaProcess:
         with self._lock:
             status = self._stop()
             if not self._is_closed:
-                self._process = _spawn()
+                self._process, self._is_ready = _spawn(), False
             return status
 
     def _stop(self) -> int:

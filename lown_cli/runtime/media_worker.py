@@ -16,6 +16,9 @@ from lown_cli.media.video.sampling import Sampling
 from lown_cli.models import views
 from lown_cli.models.config import Config
 
+# What a worker writes first, once it has imported all that it needs.
+READY = b"!"
+
 
 @dataclass(frozen=True)
 class MediaOrder:
@@ -81,6 +84,8 @@ def serve() -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Libraries print; that must not reach the replies.
     orders = os.fdopen(0, "rb")
+    replies.write(READY)
+    replies.flush()
     while orders.peek(1):
         order: MediaOrder = pickle.load(orders)
         _set_deadline(order.seconds)

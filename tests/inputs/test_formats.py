@@ -32,9 +32,8 @@ EXPECTED = {
     "img2dataset-webdataset": (CAPTIONS, [f"00000000{n}" for n in "012"]),
     "img2dataset-files": (CAPTIONS, [f"img2dataset-files/00000/00000000{n}.jpg" for n in "012"]),
     "img2dataset-parquet": ([*CAPTIONS, "failed download"], [f"00000000{n}" for n in "0123"]),
-    "llava-conversations.json": (["The bars are", "purple", "three"], None),
-    # Its pictures follow the question, which the demo model was not taught.
-    "sharegpt-messages.json": (["highest?", "shortest?", "How many"], [1, 2, 3]),
+    "llava-conversations.json": (["are red then", "are purple then", "are black then"], None),
+    "sharegpt-messages.json": (ASKED, [1, 2, 3]),
     "openai-batch.jsonl": (ASKED, ["req-0", "req-1", "req-2"]),
     "vlmevalkit.tsv": ([*ASKED, "red"], ["0", "1", "2", "1000000"]),
     "egoschema/questions.json": (["up", "yellow"], ["clip-01", "clip-02"]),
@@ -61,9 +60,7 @@ def test_each_example_runs_as_documented_and_resumes(
     lown(*command, status=status)
     results = read_jsonl(out)
     for word, result in zip(words, results, strict=True):
-        assert word in result.get(
-            "question" if "sharegpt" in name else "answer", result.get("error")
-        )
+        assert word in result.get("answer", result.get("error"))
         assert len(json.dumps(result["input"])) < 1000, "bytes went back out"
     assert ids in (None, [result["id"] for result in results])
     forbid_loading()
