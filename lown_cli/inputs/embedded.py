@@ -24,9 +24,12 @@ def is_encoded(text: str) -> bool:
         return True
     if not _BASE64.fullmatch(text):
         return False
-    # A JPEG starts with /9j/, like a path, so what it decodes to decides.
-    found = content.identify(io.BytesIO(base64.urlsafe_b64decode(text[:32] + "===")))
-    return len(text) > _LONGEST_PATH or bool(found and found.kind != "other")
+    if len(text) > _LONGEST_PATH:
+        return True
+    # A path may look like base64, so what it decodes to decides. JPEG XL's mark is just "/wo".
+    start = "".join(text[:64].split())[:32].rstrip("=").ljust(32, "A")
+    found = content.identify(io.BytesIO(base64.urlsafe_b64decode(start)))
+    return bool(found and found.kind != "other" and found is not content.JPEG_XL)
 
 
 def decode(text: str) -> bytes:
