@@ -25,7 +25,7 @@ from lown_cli.evaluation.methods import (
     parse_sweep,
     with_task,
 )
-from lown_cli.options import build
+from lown_cli.options import Option, build
 from lown_cli.settings.catalog import TASK_OPTIONS
 from lown_cli.settings.loading import MODEL_OPTIONS
 from lown_cli.terminal import print_table, printable
@@ -42,6 +42,7 @@ COLUMNS = {
     "looks": ("Looks", "{:.1f}"),
     "flops_ratio": ("FLOPs", "{:.3f}"),
     "time_ratio": ("Time", "{:.3f}"),
+    "media_time_ratio": ("Media", "{:.3f}"),
     "p95_seconds": ("p95 s", "{:.3g}"),
     "failed": ("Failed", "{:,}"),
 }
@@ -50,6 +51,7 @@ AVERAGE_COLUMNS = {
     "capped_relative_quality": ("Capped at 100", "{:.1f}"),
     **{key: COLUMNS[key] for key in ("flops_ratio", "time_ratio")},
 }
+_TOLERANCE = Option(float, low=0.0001, high=1)
 SIMILARITY_NOTE = (
     "With no references, the score is similarity to the baseline's answers (ROUGE-L). It shows how "
     "much the wording changes, not which answer is right: read them with `lown report`."
@@ -84,7 +86,8 @@ SIMILARITY_NOTE = (
 )
 @click.option(
     "--tolerance",
-    type=click.FloatRange(0.0001, 1),
+    type=float,
+    callback=lambda _context, _param, value: _TOLERANCE.check("--tolerance", value),
     default=0.05,
     show_default=True,
     metavar="X",
@@ -180,8 +183,11 @@ def _print(report: dict[str, Any]) -> None:
             f"{source}: {rows[0]['items']:,} items, model {report['model']}, by {rows[0]['metric']}"
         )
         click.echo(printable(title))
-        looks_differ = any(row["looks"] != row["full_passes"] for row in rows)
-        print_table({k: v for k, v in COLUMNS.items() if k != "looks" or looks_differ}, rows)
+        tells = {
+            "looks": any(row["looks"] != row["full_passes"] for row in rows),
+            "media_time_ratio": any("key-frames" in row["setting"].split() for row in rows),
+        }
+        print_table({key: form for key, form in COLUMNS.items() if tells.get(key, True)}, rows)
     if len(tables) > 1:
         click.echo(f"Averages over {len(tables)} inputs")
         print_table(AVERAGE_COLUMNS, report["averages"])

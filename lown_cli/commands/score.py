@@ -67,8 +67,8 @@ def score(
         say(f"{len(errors):,} failed, and count as wrong:")
     for error in errors[:FAILURES_SHOWN]:
         say(f"  {error}")
-    if sheet.strays:
-        say(f"{len(sheet.strays):,} references name no option, so score 0. {sheet.strays[0]}")
+    if sheet.note:
+        say(sheet.note)
     if unscored := len(scores) - len(scored):
         say(f"{unscored:,} answers have no {scorer.key or 'reference'!r}, and are left out.")
 

@@ -25,6 +25,7 @@ from lown_cli.evaluation.methods import (
 from lown_cli.evaluation.scoring import Scorer
 from lown_cli.evaluation.subjects import Subject
 from lown_cli.evaluation.verdict import Candidate
+from lown_cli.inputs.collection import passed_over_note
 from lown_cli.inputs.tasks import Task
 from lown_cli.limits import ANSWER_LENGTH
 from lown_cli.results.lines import read_results
@@ -161,10 +162,8 @@ class Comparison:
             with closing(self._results(subject, self._settings(subject, method), path)) as results:
                 shown = tqdm(results, label(method), unit="item", leave=False, disable=None)
                 self._measured[path] = run = Measures.of(shown, self.scorer)
-            if method == BASELINE and all(item.text is None for item in run.items):
-                raise LownError(
-                    f"No record of {subject} was answered: there is nothing to compare."
-                )
+            if method == BASELINE:
+                _review(subject, run)
         return self._measured[path]
 
     def _switch_to(self, eight_bit: Method) -> None:
@@ -189,7 +188,8 @@ class Comparison:
 
         with open_results(path, model.checkpoint, settings, overwrite=self.overwrite) as output:
             scope = Scope(limit=self.limit)
-            work = work_for(subject.records(), settings, config, output=output, scope=scope)
+            records = subject.collection.records()
+            work = work_for(records, settings, config, output=output, scope=scope)
             with closing(model.run(warmed(work), trace=True)) as outcomes:
                 for outcome in outcomes:
                     output.write(outcome)
@@ -198,3 +198,10 @@ class Comparison:
                         say(f"Failed: {error}")
                     if outcome.is_asked:
                         yield outcome.result
+
+
+def _review(subject: Subject, baseline: Measures) -> None:
+    if all(item.text is None for item in baseline.items):
+        raise LownError(f"No record of {subject} was answered, so there is nothing to compare.")
+    for note in filter(None, (passed_over_note(subject.collection.passed_over), baseline.note)):
+        say(note)

@@ -25,6 +25,7 @@ class Measure:
     looks: int = 0
     flops: int = 0
     seconds: float = 0.0
+    media_seconds: float = 0.0
 
     @classmethod
     def of(cls, answer: Answer) -> "Measure":
@@ -37,6 +38,7 @@ class Measure:
             looks=answer.get("looks", answer["full_passes"]),
             flops=answer["flops"] + tried("flops"),
             seconds=device_seconds(answer) + tried("seconds"),
+            media_seconds=answer["seconds"]["load"],
         )
 
     def likeness(self, baseline: "Measure | None") -> float | None:
@@ -50,6 +52,7 @@ class Measures:
     items: list[Measure]
     # `SIMILARITY` if no record has a reference.
     metric: str
+    note: str = ""
 
     @classmethod
     def of(cls, results: Iterable[Result], scorer: Scorer) -> "Measures":
@@ -61,7 +64,7 @@ class Measures:
             return cls(items, SIMILARITY)
         for item, score in zip(items, sheet.scores(), strict=True):
             item.score = score
-        return cls(items, sheet.metric)
+        return cls(items, sheet.metric, sheet.note)
 
 
 def contrast(run: Measures, baseline: Sequence[Measure | None]) -> dict[str, Any]:
@@ -81,8 +84,9 @@ def contrast(run: Measures, baseline: Sequence[Measure | None]) -> dict[str, Any
         return fmean(getattr(item, key) for item in answered) if answered else None
 
     def ratio(key: str) -> float | None:
-        base = sum(getattr(item, key) for _, item in both)
-        return sum(getattr(item, key) for item, _ in both) / base if base else None
+        # Media that was still in memory, as after the warm-up, took no time and tells nothing.
+        spent = [pair for a, b in both if all(pair := (getattr(a, key), getattr(b, key)))]
+        return sum(a for a, _ in spent) / sum(b for _, b in spent) if spent else None
 
     interval = None
     if all(a is b for a, b in pairs):
@@ -101,6 +105,7 @@ def contrast(run: Measures, baseline: Sequence[Measure | None]) -> dict[str, Any
         **{key: mean(key) for key in ("full_passes", "looks", "flops", "seconds")},
         "flops_ratio": ratio("flops"),
         "time_ratio": ratio("seconds"),
+        "media_time_ratio": ratio("media_seconds"),
         "p95_seconds": float(np.percentile(seconds, 95)) if seconds else None,
     }
 

@@ -39,11 +39,17 @@ class Scoresheet:
         self._fits: Counter[str] = Counter()
         self._metrics: set[str] = set()
         # Questions with options, whose reference names none of them.
-        self.strays: list[str] = []
+        self._strays: list[str] = []
 
     @property
     def metric(self) -> str:
         return " and ".join(sorted(self._metrics)) or self._scorer.metric or "contains"
+
+    @property
+    def note(self) -> str:
+        if not self._strays:
+            return ""
+        return f"{len(self._strays):,} references name no option, so score 0. {self._strays[0]}"
 
     def add(self, result: Result) -> None:
         references = self._scorer.references(result["input"])
@@ -54,8 +60,11 @@ class Scoresheet:
             self._scores.append(self._score(result, references) if references else None)
 
     def scores(self) -> list[float | None]:
-        if self.strays and not self._fits:
-            raise LownError(f"No reference names one of its options. {self.strays[0]}")
+        if self._strays and not self._fits:
+            raise LownError(
+                f"No reference names one of its options. {self._strays[0]} "
+                "Give another --reference-key or --metric."
+            )
         order = sorted(READINGS, key=lambda name: -self._fits[name])
         return [
             score[min(score, key=order.index)] if isinstance(score, dict) else score
@@ -93,7 +102,7 @@ class Scoresheet:
             )
         if reference == str(len(options)) and not any(map(str.isdigit, options)):
             raise LownError(f"{start} for {len(options)} options, but an index counts from 0.")
-        self.strays.append(f"{start}, and the options {options!r:.200}.")
+        self._strays.append(f"{start}, and the options {options!r:.200}.")
         return 0.0
 
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -25,7 +26,7 @@ class Subject:
     paths: tuple[Path, ...]
     media_root: Path | None
 
-    @property
+    @cached_property
     def collection(self) -> Collection:
         return Collection(self.paths, self.media_root)
 
@@ -40,7 +41,8 @@ class Subject:
         return f"{self.paths[0]} and {more:,} more" if more else str(self.paths[0])
 
     def records(self) -> Iterator[Record]:
-        return self.collection.records()
+        """A reading of its own, which leaves the collection's counts alone."""
+        return Collection(self.paths, self.media_root).records()
 
     def first_media(self, settings: Settings, config: Config) -> str:
         """A digest that stays the same when the input moves."""
@@ -62,11 +64,16 @@ class Subject:
 
 
 def subjects_of(paths: Sequence[Path], media_root: Path | None) -> list[Subject]:
+    """A shell's * also brings files that describe a shard or a picture. They are passed over."""
+    media = {path for path in paths if _is_media(path)}
+    companions = {path.with_suffix(suffix) for path in media for suffix in (".txt", ".json")}
     groups: dict[Path | None, list[Path]] = {}
     for path in dict.fromkeys(paths):
-        if len(paths) > 1 and describes_a_shard(path):
-            continue
-        is_file = Collection([path]).can_reread and path.is_file()
-        is_media = is_file and not reader_for(path, expects_media=False)
-        groups.setdefault(None if is_media else path, []).append(path)
+        if path in media or not (path in companions or describes_a_shard(path)):
+            groups.setdefault(None if path in media else path, []).append(path)
     return [Subject(tuple(group), media_root) for group in groups.values() or [list(paths)]]
+
+
+def _is_media(path: Path) -> bool:
+    is_file = Collection([path]).can_reread and path.is_file()
+    return is_file and not reader_for(path, expects_media=False)

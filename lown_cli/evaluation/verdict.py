@@ -25,8 +25,13 @@ class Candidate:
 
 
 def verdict(candidates: Sequence[Candidate], tolerance: float) -> tuple[Method | None, str]:
-    """The baseline comes first. The method is None if there are too few records to tell."""
+    """The baseline comes first. The method is None if the records cannot tell."""
     baseline, *others = candidates
+    if (lowest := min(row["score"] or 0 for row in baseline.rows)) < tolerance:
+        return None, (
+            f"The baseline scores only {lowest:.1%}, so even wrong answers would be within the "
+            "tolerance. Check --metric and the references."
+        )
     within = f"within {100 * tolerance:g} points of the baseline"
     open_to_doubt = sorted(
         (each for each in others if each.gain(1) >= -tolerance), key=lambda each: each.time

@@ -3,6 +3,7 @@ import shlex
 import shutil
 import subprocess
 import weakref
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +15,7 @@ from lown_cli.evaluation.measures import average, paired_interval
 from lown_cli.evaluation.methods import EVERY_METHOD
 from lown_cli.evaluation.metrics import similarity
 from lown_cli.evaluation.verdict import Candidate, verdict
-from tests.support import charts, essence, parse_jsonl, read_jsonl, write_jsonl
+from tests.support import SAMPLES, charts, essence, parse_jsonl, read_jsonl, write_jsonl
 
 
 @pytest.fixture
@@ -136,7 +137,7 @@ def test_records_that_all_agree_prove_no_more_than_the_rule_of_three():
 
 
 def candidate(name, time, *intervals):
-    row = {"time_ratio": time, "flops_ratio": 1, "relative_quality": 100}
+    row = {"time_ratio": time, "flops_ratio": 1, "relative_quality": 100, "score": 0.8}
     return Candidate({"decoder": name}, [row | {"difference_interval": each} for each in intervals])
 
 
@@ -159,6 +160,13 @@ def test_the_verdict(others, best, words):
     method, reason = verdict(candidates, 0.05)
     assert method == (best and {"decoder": best})
     assert words in reason
+
+
+def test_a_metric_that_fails_even_the_baseline_gives_no_recommendation(compare):
+    report = compare("--metric", "exact", "--tolerance", 1, "--limit", 1)
+    assert report["recommended"] is None
+    assert "scores only 0.0%" in report["verdict"]
+    assert "--tolerance must be" in compare("--tolerance", "nan", status=2)
 
 
 def test_few_records_give_no_recommendation(compare):
@@ -210,7 +218,8 @@ def test_named_pictures_are_one_captioned_input_that_resumes_after_a_move(
 ):
     (tmp_path / "old").mkdir()
     pictures = [shutil.copy(each["image"], tmp_path / "old") for each in charts(3)]
-    before = compare(inputs=pictures)["results"]
+    (beside := Path(pictures[0]).with_suffix(".txt")).write_text("An earlier caption")
+    before = compare(inputs=[*pictures, beside])["results"]
     assert [(row["items"], row["metric"]) for row in before] == [(3, "similarity")] * 2
     assert read_jsonl(before[0]["file"])[0]["question"] == "Describe the image in detail."
     forbid_loading()
@@ -270,3 +279,16 @@ def test_another_file_of_the_indexs_name_is_kept(compare, tmp_path):
     (theirs := tmp_path / "runs" / "comparison.json").write_text("{}")
     assert "another --out" in compare(status=2)
     assert theirs.read_text() == "{}"
+
+
+def test_the_table_shows_what_key_frames_and_max_looks_save(lown, tmp_path):
+    common = (SAMPLES / "clips.jsonl", "--model", "demo", "--limit", 3, "--frames", 4)
+    setting = ("--setting", "baseline key-frames max-looks=1", "--out", tmp_path)
+    lines = lown("compare", *common, *setting).stdout.splitlines()
+    titles, _, _, cells = ([each.strip() for each in ln.split("|")] for ln in lines if "|" in ln)
+    shown = dict(zip(titles, cells, strict=True))
+    # The warm-up has read the first two clips.
+    base, own = (
+        read_jsonl(path)[2]["seconds"]["load"] for path in sorted(tmp_path.glob("*.jsonl"))
+    )
+    assert (shown["Looks"], shown["Media"]) == ("1.0", f"{own / base:.3f}")

@@ -117,7 +117,7 @@ def test_the_figures_are_those_of_the_comparison(report, lown, tmp_path):
         inputs = [SAMPLES / "charts", copy]
     files = [tmp_path / row["file"] for row in rows]
     unused = write_jsonl(tmp_path / "runs" / "in.unused.jsonl", read_jsonl(files[0]))
-    page = report(*files, unused)
+    page = report(*files, unused, tmp_path / "runs" / "comparison.json")
     shown = page.evaluate("groups.flatMap((group) => group.runs)")
     for row, run in zip(rows, shown, strict=True):
         figures = row.keys() - {"input", "setting", "file"}

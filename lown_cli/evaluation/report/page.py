@@ -7,6 +7,7 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 
+from lown_cli.evaluation.folder import INDEX
 from lown_cli.evaluation.measures import SIMILARITY
 from lown_cli.evaluation.report.content import DOUBTFUL_BELOW, describe, rows_of
 from lown_cli.evaluation.report.finder import Finder
@@ -33,8 +34,9 @@ def _is_report(start: bytes) -> bool:
 
 def write_report(paths: Sequence[Path], out: Path, scorer: Scorer, pictures: Pictures) -> list[str]:
     """Returns what to tell the user."""
-    # A shell's *.jsonl brings along the files of set-aside answers.
-    wanted = [path for path in dict.fromkeys(paths) if not path.name.endswith(UNUSED_SUFFIX)]
+    # A shell's * brings along the files of set-aside answers, and a comparison's index.
+    others = {path for path in paths if path.name.endswith(UNUSED_SUFFIX) or path.name == INDEX}
+    wanted = [path for path in dict.fromkeys(paths) if path not in others]
     paths = wanted or paths
     with document(out, "a report", _is_report) as file:
         runs = [Run(path, scorer) for path in paths]
@@ -60,6 +62,7 @@ def write_report(paths: Sequence[Path], out: Path, scorer: Scorer, pictures: Pic
         file.write(_page(data, gallery).encode())
     made = sum(any(place is not None for place in places) for places in pictured)
     notes = [f"Wrote {out}: {len(rows):,} items, {made:,} with thumbnails."]
+    notes += dict.fromkeys(run.measures.note for run in runs if run.measures.note)
     if gallery.missing:
         notes.append(
             f"{gallery.missing:,} pictures or clips are gone or have changed. If they have moved, "
