@@ -27,7 +27,7 @@ class Step:
     def request(self, *, full: bool, wants_divergence: bool = False) -> Pass:
         start, barred = self.block.start, self.barred
         return Pass(
-            full, self.tokens, self.open, start, self.index, wants_divergence, barred=barred
+            bool(full), self.tokens, self.open, start, self.index, wants_divergence, barred=barred
         )
 
 
