@@ -53,7 +53,7 @@ class Bench:
         default = Tuning(self.tuning.batch_size)
         for family, rows in families.items() if compared else ():
             if self.tuning != default:
-                self._measure_default(self._engine(family, default), rows)
+                self._measure_default(self._engine(family, default), rows, ceiling)
             self._measure_baseline(family, rows, ceiling)
         return report | {"results": [row for rows in families.values() for row in rows]}
 
@@ -124,6 +124,7 @@ class Bench:
                 "ceiling_share": timing.flops / timing.seconds / ceiling,
                 "peak_memory_gib": hardware.peak_memory(self.device) / 2**30,
                 "default_seconds_per_item": None,
+                "default_ceiling_share": None,
                 "gain_over_default": None,
                 "baseline_seconds_per_item": None,
                 "baseline_ceiling_share": None,
@@ -132,12 +133,14 @@ class Bench:
         if photo_count:
             report["photo_folder_busy_share"] = photos.busy_share(engine, photo_count)
 
-    def _measure_default(self, engine: Engine, rows: list[Row]) -> None:
+    def _measure_default(self, engine: Engine, rows: list[Row], ceiling: float) -> None:
         timer = Timer(engine)
         for row in rows:
-            seconds = timer.time(self._items(WORKLOADS[row["workload"]], row["mode"])).seconds
+            timing = timer.time(self._items(WORKLOADS[row["workload"]], row["mode"]))
+            seconds = timing.seconds
             _progress(row, ", default path", seconds)
             row["default_seconds_per_item"] = seconds
+            row["default_ceiling_share"] = timing.flops / seconds / ceiling
             row["gain_over_default"] = seconds / row["seconds_per_item"]
 
     def _measure_baseline(self, family: str, rows: list[Row], ceiling: float) -> None:

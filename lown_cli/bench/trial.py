@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import asdict, dataclass, field, replace
-from itertools import cycle, islice
+from itertools import cycle
 from random import Random
 from typing import Any
 
@@ -120,15 +120,15 @@ def _logits(engine: Engine) -> np.ndarray:
 
 
 def charts(count: int) -> list[dict[str, Any]]:
-    """Records for the demo model. Each has a list of the `references` that are right."""
-    rng, records = Random("doctor"), []
-    for kind in islice(cycle(CHART_QUESTIONS), count):
+    """Records for the demo model, with one right answer each, so that rounding decides none."""
+    rng, kinds = Random("doctor"), cycle(CHART_QUESTIONS)
+    records: list[dict[str, Any]] = []
+    while len(records) < count:
         chart = Chart.random(rng)
-        exchange = chart.ask(kind, rng)
-        right = [exchange.reference] if isinstance(exchange.reference, str) else exchange.reference
-        records.append(
-            {"image": chart.draw(256), "question": exchange.question, "references": right}
-        )
+        exchange = chart.ask(next(kinds), rng)
+        if isinstance(exchange.reference, str):
+            asked = {"question": exchange.question, "reference": exchange.reference}
+            records.append({"image": chart.draw(256), **asked})
     return records
 
 
@@ -137,10 +137,7 @@ def _demo_answers(path: Path) -> list[str]:
     with Model("demo", device=path.device, dtype=path.dtype, **asdict(path.tuning)) as model:
         answers = [str(result.get("answer")) for result in model.answer(records)]
     # Agreeing with float32 would prove nothing on a device that got float32 wrong too.
-    right = [
-        any(each in answer for each in record["references"])
-        for answer, record in zip(answers, records, strict=True)
-    ]
+    right = [each["reference"] in answer for each, answer in zip(records, answers, strict=True)]
     if np.mean(right) < 0.8:
         raise LownError(f"The demo model got only {sum(right)} of {CHARTS} charts right.")
     return answers

@@ -23,6 +23,7 @@ COLUMNS = {
     "baseline_seconds_per_item": ("Baseline s", "{:.3f}"),
     "speedup": ("Ratio", "{:.2f}x"),
     "ceiling_share": ("Of ceiling", "{:.0%}"),
+    "default_ceiling_share": ("Default's", "{:.0%}"),
     "baseline_ceiling_share": ("Baseline's", "{:.0%}"),
     "peak_memory_gib": ("Peak GiB", "{:.1f}"),
 }
