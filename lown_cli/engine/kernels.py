@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from contextlib import AbstractContextManager
+from itertools import product
 
 import torch
 import torch.nn.functional as F
@@ -78,14 +79,26 @@ def attend(
 
 
 def _head_by_head(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-    """On a CPU with bfloat16 units, plain products run twice as fast as the fused kernel."""
+    """On a CPU with bfloat16 units, plain products run twice as fast as the fused kernel.
+
+    A softmax first subtracts each row's largest score, so that nothing overflows. bfloat16 has the
+    range to do without that, unless scores pass about 70. Only such rows are done again with it.
+    """
     passes, heads, rows, head_width = q.shape
     attended = q.new_empty(passes, rows, heads, head_width).transpose(1, 2)
-    for index in range(passes):
-        for head in range(heads):
-            queries = q[index, head] / math.sqrt(head_width)
-            keys, values = k[index, head].contiguous().T, v[index, head].contiguous()
-            for first in range(0, rows, _CPU_CHUNK_QUERIES):
-                chunk = slice(first, first + _CPU_CHUNK_QUERIES)
-                attended[index, head, chunk] = torch.softmax(queries[chunk] @ keys, -1) @ values
+    totals = q.new_empty(passes, heads, rows)
+    for index, head in product(range(passes), range(heads)):
+        queries = q[index, head] * (math.log2(math.e) / math.sqrt(head_width))
+        keys, values = k[index, head].contiguous().T, v[index, head].contiguous()
+        for first in range(0, rows, _CPU_CHUNK_QUERIES):
+            chunk = slice(first, first + _CPU_CHUNK_QUERIES)
+            weights = (queries[chunk] @ keys).exp2_()
+            attended[index, head, chunk] = weights @ values
+            totals[index, head, chunk] = weights.sum(-1)
+    attended /= totals[..., None]
+    is_extreme = totals.log2().abs() > 100
+    for index, head in is_extreme.any(-1).nonzero().tolist():
+        again = is_extreme[index, head]
+        scores = q[index, head, again] / math.sqrt(head_width) @ k[index, head].T
+        attended[index, head, again] = scores.softmax(-1) @ v[index, head]
     return attended

@@ -189,6 +189,18 @@ def test_zoo_prune_keeps_a_share_of_each_tile_and_every_newline(network, run):
     assert (account.visual_tokens, account.kept_visual_tokens) == (196 + 8 * 15, 65 + 2 * 18 + 8)
 
 
+@pytest.mark.parametrize("offset", [-200, -60, 60, 200])
+def test_bfloat16_attention_survives_scores_far_from_zero(offset):
+    # Whole scores, which bfloat16 holds exactly. One key stands well above the rest.
+    q, k = torch.zeros(2, 1, 600, 2, 16)
+    v = torch.randn(1, 600, 2, 16, generator=torch.Generator().manual_seed(0)).bfloat16()
+    q[..., 0], k[..., 0] = 4, offset - 20
+    k[:, 7, :, 0], q[:, ::2, 1] = offset, 0
+    expected = kernels.attend(q, k, v.float())
+    attended = kernels.attend(q.bfloat16(), k.bfloat16(), v)
+    torch.testing.assert_close(attended.float(), expected, atol=0.02, rtol=0)
+
+
 def test_bfloat16_attention_head_by_head_matches_the_fused_kernel():
     q, k, v = torch.randn(3, 2, 1100, 3, 16, generator=torch.Generator().manual_seed(0)).bfloat16()
     expected = kernels.attend(q.float(), k.float(), v.float())
