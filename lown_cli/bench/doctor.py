@@ -13,7 +13,7 @@ import torch
 from lown_cli import machine
 from lown_cli.bench import hardware, stand_in, trial
 from lown_cli.bench.isolation import isolated
-from lown_cli.bench.trial import Outcome, Path
+from lown_cli.bench.trial import Observation, Path
 from lown_cli.engine.start import check_tuning
 from lown_cli.errors import LownError
 from lown_cli.models import cpu, placement
@@ -62,7 +62,7 @@ def examine(device: torch.device, dtype: str | None) -> dict[str, Any]:
 
 def _check(paths: list[Path]) -> list[Row]:
     say("Running float32, to check the others against.")
-    reference: Outcome | LownError
+    reference: Observation | LownError
     try:
         plain = replace(paths[0], dtype="float32")
         reference = isolated(partial(_run, plain, timed=False), SECONDS_FOR_A_PATH)
@@ -71,12 +71,12 @@ def _check(paths: list[Path]) -> list[Row]:
     return [_check_one(path, reference) for path in paths]
 
 
-def _run(path: Path, *, timed: bool = True) -> Outcome:
+def _run(path: Path, *, timed: bool = True) -> Observation:
     cpu.keep_freed_memory()  # As the commands that answer do.
     return trial.run(path, timed=timed)
 
 
-def _check_one(path: Path, reference: Outcome | LownError) -> Row:
+def _check_one(path: Path, reference: Observation | LownError) -> Row:
     row: Row = dict.fromkeys(("logit_error", "agreement", "seconds"))
     try:
         check_tuning(path.tuning, torch.device(path.device), path.dtype)
@@ -86,12 +86,12 @@ def _check_one(path: Path, reference: Outcome | LownError) -> Row:
         if isinstance(reference, LownError):
             raise reference
         say(f"Running {' '.join([path.dtype, *path.flags(path.dtype)])}.")
-        outcome = isolated(partial(_run, path), SECONDS_FOR_A_PATH)
+        seen = isolated(partial(_run, path), SECONDS_FOR_A_PATH)
     except LownError as error:
         return row | {"status": "failed", "problem": str(error)}
-    verdict = trial.judge(path, outcome, reference)
+    verdict = trial.judge(path, seen, reference)
     status = "wrong" if verdict.problem else "right"
-    return vars(verdict) | {"seconds": outcome.seconds, "status": status}
+    return vars(verdict) | {"seconds": seen.seconds, "status": status}
 
 
 def _best(rows: list[Row]) -> list[str] | None:

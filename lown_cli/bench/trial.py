@@ -46,7 +46,7 @@ class Path:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Observation:
     logits: np.ndarray
     answers: list[str]
     seconds: float | None
@@ -74,7 +74,7 @@ def faster_paths(default: Path) -> list[Path]:
     return [replace(default, tuning=tuning) for tuning in tunings]
 
 
-def run(path: Path, *, timed: bool = True) -> Outcome:
+def run(path: Path, *, timed: bool = True) -> Observation:
     device = torch.device(path.device)
     check_tuning(path.tuning, device, path.dtype)
     on_gpu = device.type == "cuda"
@@ -88,12 +88,12 @@ def run(path: Path, *, timed: bool = True) -> Outcome:
         seconds = Timer(engine).time(items).seconds
     if had_cudnn and not engine.kernels.may_use_cudnn and path.tuning.attention == "cudnn":
         raise LownError("cuDNN's attention failed.")
-    return Outcome(logits, _demo_answers(path), seconds)
+    return Observation(logits, _demo_answers(path), seconds)
 
 
-def judge(path: Path, outcome: Outcome, float32: Outcome) -> Verdict:
-    error = float(np.linalg.norm(outcome.logits - float32.logits) / np.linalg.norm(float32.logits))
-    agreement = float(np.mean(np.array(outcome.answers) == np.array(float32.answers)))
+def judge(path: Path, seen: Observation, float32: Observation) -> Verdict:
+    error = float(np.linalg.norm(seen.logits - float32.logits) / np.linalg.norm(float32.logits))
+    agreement = float(np.mean(np.array(seen.answers) == np.array(float32.answers)))
     tolerance, problem = TOLERANCES[path.tuning.eight_bit or path.dtype], None
     if not error <= tolerance:
         problem = f"Its logits are {error:.2g} from float32's, past the limit of {tolerance}."

@@ -66,7 +66,7 @@ def _run(
     with redirect_stdout(sys.stderr):
         options = answer_options(flags)
 
-        from lown_cli.commands.run import Run
+        from lown_cli.commands.run import CommandRun
         from lown_cli.inputs.collection import Collection
 
         expects_media = captioning or (clips_only and len(inputs) > 1)
@@ -74,5 +74,5 @@ def _run(
             inputs, flags["media_root"], expects_media=expects_media, clips_only=clips_only
         )
         captioning = collection.needs_captions(options) or captioning
-        has_failures = Run(collection, flags, stdout).start(options, captioning=captioning)
+        has_failures = CommandRun(collection, flags, stdout).start(options, captioning=captioning)
     context.exit(int(has_failures))

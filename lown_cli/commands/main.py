@@ -31,7 +31,7 @@ def _terminate(*_: object) -> None:
     raise Terminated
 
 
-class Lown(click.Group):
+class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         # Importing torch makes a million lasting objects. Collecting so often costs a second.
         gc.set_threshold(50_000)
@@ -53,7 +53,7 @@ class Lown(click.Group):
 
 
 @click.group(
-    cls=Lown,
+    cls=Commands,
     commands=[
         answer,
         video,

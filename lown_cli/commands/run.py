@@ -50,7 +50,7 @@ def open_model(flags: dict[str, Any], **keywords: Any) -> Model:
     return model
 
 
-class Run:
+class CommandRun:
     def __init__(self, collection: Collection, flags: dict[str, Any], stdout: TextIO) -> None:
         self._collection, self._flags, self._stdout = collection, flags, stdout
         is_standard = str(flags["out"]) in ("-", "/dev/stdout") or flags["dry_run"]

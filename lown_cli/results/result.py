@@ -40,7 +40,7 @@ class Chosen(TypedDict):
     probabilities: list[float]
 
 
-class Step(TypedDict):
+class TracedStep(TypedDict):
     full: bool
     positions: list[int]
 
@@ -64,7 +64,7 @@ class Answer(TypedDict):
     shorter_tries: NotRequired[list[dict[str, Any]]]
     pruning: NotRequired[dict[str, int]]
     probe: NotRequired[dict[str, Any]]
-    trace: NotRequired[list[Step]]
+    trace: NotRequired[list[TracedStep]]
     tokens: NotRequired[list[str]]
     token_ids: NotRequired[list[int]]
     token_confidence: NotRequired[list[float | None]]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from lown_cli.evaluation.measures import SIMILARITY, contrast
-from lown_cli.evaluation.report.groups import Group, Item
+from lown_cli.evaluation.report.groups import Group, ReportItem
 from lown_cli.evaluation.report.names import method_name, model_name, names_of
 from lown_cli.evaluation.report.runs import FAILED, Line
 
@@ -70,7 +70,7 @@ def rows_of(groups: Sequence[Group]) -> list[Row]:
     return sorted(rows, key=lambda row: row.trouble)
 
 
-def _likeness(item: Item, baselines: list[int]) -> dict[int, float]:
+def _likeness(item: ReportItem, baselines: list[int]) -> dict[int, float]:
     """For answers that have no reference."""
     found = {
         column: line.measure.likeness(base.measure)
@@ -89,7 +89,7 @@ def _cell(line: Line, shown: Line, likeness: float | None) -> list[Any]:
     return [*cell, line.marks] if line.marks else cell
 
 
-def _trouble(item: Item, likeness: float) -> tuple[float, ...]:
+def _trouble(item: ReportItem, likeness: float) -> tuple[float, ...]:
     lines = item.lines.values()
     if any(line.flags & FAILED for line in lines):
         return (0,)

@@ -28,7 +28,7 @@ _KEYS: tuple[Callable[[Line], Hashable], ...] = (
 
 
 @dataclass(slots=True)
-class Item:
+class ReportItem:
     # The result whose question and media are shown.
     shown: Line
     # By the run's place in its group.
@@ -38,7 +38,7 @@ class Item:
 @dataclass
 class Group:
     runs: list[Run] = field(default_factory=list)
-    items: list[Item] = field(default_factory=list)
+    items: list[ReportItem] = field(default_factory=list)
 
     def match(self, run: Run) -> dict[int, int]:
         """The place among the items of each line of the run that has one."""
@@ -62,7 +62,7 @@ class Group:
     def add(self, run: Run, matched: dict[int, int]) -> None:
         for number, line in enumerate(run.lines):
             if number not in matched:
-                self.items.append(Item(line))
+                self.items.append(ReportItem(line))
             item = self.items[matched.get(number, -1)]
             item.lines[len(self.runs)] = line
             if line.media and not item.shown.media:
