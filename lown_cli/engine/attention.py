@@ -80,13 +80,18 @@ class PackedAttention:
         return pieces[0] if len(pieces) == 1 else torch.cat(pieces)
 
     def _whole_passes(self, queries: dict[Span, int], like: Tensor) -> Iterator[_Group]:
-        """Their keys are all in the round. Neighbours of one shape share a call."""
-        spans = [span for span in queries if not span.start]
-        counts = [queries[span] for span in spans]
-        if self._kernels.name == "varlen" and any(counts):
-            call = calls.ragged(counts, [self._rows[span] for span in spans], like)
-            yield _Group(call, sum(counts), reads_pool=False)
-            return
+        """Their keys are all in the round."""
+        whole = (span for span in queries if not span.start)
+        for may_share, group in groupby(whole, lambda s: self._kernels.takes_ragged(queries[s])):
+            spans = list(group)
+            counts, keys = [queries[span] for span in spans], [self._rows[span] for span in spans]
+            if may_share and sum(map(bool, counts)) > 1:
+                yield _Group(calls.ragged(counts, keys, like), sum(counts), reads_pool=False)
+            else:
+                yield from self._by_shape(spans, queries)
+
+    def _by_shape(self, spans: list[Span], queries: dict[Span, int]) -> Iterator[_Group]:
+        """Neighbours of one shape share a call."""
         for (count, rows), group in groupby(spans, lambda span: (queries[span], span.rows)):
             own = [self._rows[span] for span in group]
             if count:
@@ -101,7 +106,7 @@ class PackedAttention:
             spans = list(group)
             counts, keys = [queries[span] for span in spans], [span.stored_rows for span in spans]
             if len(spans) > 1 and self._kernels.batches_cached_spans:
-                together = calls.ragged if self._kernels.name == "varlen" else calls.padded
+                together = calls.ragged if self._kernels.takes_ragged(max(counts)) else calls.padded
                 yield _Group(together(counts, keys, like), sum(counts), reads_pool=True)
             else:
                 for count, rows in zip(counts, keys, strict=True):

@@ -29,6 +29,7 @@ class Kernels:
         # On a GPU a call costs more than a copy does, and on a CPU it is the other way round.
         self.batches_cached_spans = device.type == "cuda"
         is_half_on_gpu = device.type == "cuda" and dtype != torch.float32
+        self._has_varlen = is_half_on_gpu and torch.cuda.get_device_capability(device)[0] >= 8
         self.may_use_cudnn = is_half_on_gpu and name in ("auto", "cudnn")
         self.round_used_cudnn = False
         self._seen: Counter[tuple[int, int]] = Counter()
@@ -38,6 +39,12 @@ class Kernels:
         """Within it, attention uses cuDNN only where `backends_for` allows."""
         self.round_used_cudnn = False
         return sdpa_kernel(_NOT_CUDNN)
+
+    def takes_ragged(self, queries: int) -> bool:
+        """Whether a span with that many queries may share one call with spans of other shapes."""
+        # Longer ones are left for cuDNN, and each fills the card by itself.
+        is_short = self.name == "auto" and self._has_varlen and queries < LONG_PASS
+        return is_short or self.name == "varlen"
 
     def backends_for(self, passes: int, rows: int) -> list[SDPBackend] | None:
         """Asked once a round for each batch of whole passes. None keeps cuDNN out."""
