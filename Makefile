@@ -34,7 +34,7 @@ gpu:
 gpu-steps:
 	status=0; \
 	$(PYTHON) -m lown_cli doctor --device cuda || status=1; \
-	$(PYTHON) -m pytest tests/test_gpu.py -s || status=1; \
+	$(PYTHON) -m pytest tests/test_gpu*.py -s || status=1; \
 	$(PYTHON) -m lown_cli bench --device cuda --no-media || status=1; \
 	$(PYTHON) -m lown_cli bench --device cuda --workload worked --mode stream --photos 0 \
 		--int8 --compile || status=1; \

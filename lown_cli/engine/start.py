@@ -46,6 +46,9 @@ def load(network: Network, fill: Fill, device: torch.device, dtype: str, tuning:
         raise LownError(f"Not enough memory on {device} to load the model.") from error
     if tuning.compile:
         speedups.compile_blocks(network.backbone)
+    elif not (tuning.unfused or tuning.fp8):
+        with using(device):
+            speedups.fuse_blocks(network.backbone)
 
 
 def check_before_download(

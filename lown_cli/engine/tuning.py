@@ -13,6 +13,7 @@ class Tuning:
     batch_size: int | None = option(None, "Items in flight. [default: as many as pay and fit]")
     attention: str = option("auto", "The attention kernel on CUDA.", choices=ATTENTION_KERNELS)
     compile: bool = option(False, "Compile the blocks, for long CUDA runs.")
+    unfused: bool = option(False, "On an H100 or H200, run the blocks in plain PyTorch.")
     fp8: bool = option(False, "Run the blocks' products in FP8. Changes answers.")
     int8: bool = option(
         False, "Run the blocks' products in rotated 8-bit integers. Changes answers a little."

@@ -56,7 +56,7 @@ class Backbone(nn.Module):
 
     def forward(self, x: Tensor, positions: Tensor, attend: Attend, outputs: Tensor) -> Tensor:
         """The normalised final state of the rows in `outputs`, ready for the head."""
-        cos, sin = self._rotary(positions, x.dtype)
+        cos, sin = self.rotary(positions, x.dtype)
         for layer, block in enumerate(self.blocks):
             attended = attend(layer, *self.before_attention(block, x, cos, sin))
             if layer == len(self.blocks) - 1:
@@ -64,7 +64,7 @@ class Backbone(nn.Module):
             x = self.after_attention(block, x, attended)
         return self.norm(x)
 
-    def _rotary(self, positions: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+    def rotary(self, positions: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
         head_width = self.config.width // self.config.heads
         exponents = torch.arange(0, head_width, 2, device=positions.device) / head_width
         angles = (positions[:, None] * (1.0 / self.config.rope_theta**exponents))[:, None, None]

@@ -12,8 +12,10 @@ from lown_cli.models import cpu
 from lown_cli.models.backbone import Backbone, Block
 from lown_cli.models.fp8 import Fp8Linear
 from lown_cli.models.int8 import Int8Linear, PackedInt8Linear
+from lown_cli.terminal import say
 
 _ALIGNMENT = 64
+_FUSED_WIDTHS = 4096, 12288
 
 
 def faster_linear(name: str, linear: nn.Linear, eight_bit: str | None, *, packs: bool) -> nn.Module:
@@ -44,6 +46,22 @@ class AlignedLinear(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return F.linear(x, self.weight)[:, : self.out_features]
+
+
+def fuse_blocks(backbone: Backbone) -> None:
+    """Only on the cards and at the sizes for which the kernels have been tuned and tested."""
+    config, weight = backbone.config, backbone.norm.weight
+    if not weight.is_cuda or torch.cuda.get_device_capability(weight.device) != (9, 0):
+        return
+    if weight.dtype == torch.float32 or (config.width, config.mlp_width) != _FUSED_WIDTHS:
+        return
+    try:
+        from lown_cli.models.fused.blocks import install
+
+        install(backbone)
+    except Exception as error:  # Triton may be missing, or lack a C compiler or a writable cache.
+        reason = str(error).strip().partition("\n")[0] or type(error).__name__
+        say(f"The fused kernels cannot run here, so going on more slowly without: {reason:.200}")
 
 
 def compile_blocks(backbone: Backbone) -> None:

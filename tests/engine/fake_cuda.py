@@ -90,7 +90,8 @@ def _shape_of(array):
 
 
 @contextlib.contextmanager
-def fake_cuda(free=139 * 2**30):
+def fake_cuda(free=139 * 2**30, capability=(8, 9)):
+    """By default not an H100, whose Triton kernels cannot run on fake tensors."""
     load_device_guard()
     card, event = Card(), type("Event", (), {})
     event.__init__ = event.record = event.synchronize = lambda *_, **__: None
@@ -101,7 +102,7 @@ def fake_cuda(free=139 * 2**30):
             (torch.cuda, "device", card.device),
             (torch.cuda, "current_stream", lambda device=None: None),
             (torch.cuda, "_lazy_init", lambda: None),
-            (torch.cuda, "get_device_capability", lambda device=None: (9, 0)),
+            (torch.cuda, "get_device_capability", lambda device=None: capability),
             (torch.cuda, "mem_get_info", lambda device=None: (free, free)),
             (torch.cuda, "memory_reserved", lambda device=None: 0),
             (torch.cuda, "memory_allocated", lambda device=None: 0),

@@ -1,6 +1,7 @@
 """The engine's CUDA branches at the real width, for every method and option."""
 
 import shutil
+import sys
 from collections import Counter
 from dataclasses import replace
 
@@ -122,6 +123,25 @@ def test_every_tuning_with_every_cache(card, options):
     if options.get("attention") in ("cudnn", "flash"):
         assert bool(card.counts["cudnn"]) == (options["attention"] == "cudnn")
     assert engine.network.backbone.head.weight.shape[0] % 64 == 0
+
+
+@pytest.mark.parametrize(
+    ("options", "tries"),
+    [
+        ({}, True),
+        ({"int8": True}, True),
+        ({"unfused": True}, False),
+        ({"fp8": True}, False),
+        ({"dtype": "float32"}, False),
+    ],
+    ids=str,
+)
+def test_an_h100_without_triton_says_so_and_goes_on(monkeypatch, capsys, options, tries):
+    monkeypatch.setitem(sys.modules, "lown_cli.models.fused.blocks", None)
+    with fake_cuda(capability=(9, 0)) as card:
+        engine = new_engine(**options)
+        run(card, engine, jobs_for(engine, count=1))
+    assert ("The fused kernels cannot run here" in capsys.readouterr().err) == tries
 
 
 class Launches(TorchDispatchMode):
