@@ -37,7 +37,7 @@ gpu-steps:
 	$(PYTHON) -m pytest tests/test_gpu*.py -s || status=1; \
 	$(PYTHON) -m lown_cli bench --device cuda --no-media || status=1; \
 	$(PYTHON) -m lown_cli bench --device cuda --workload worked --mode stream --photos 0 \
-		--int8 --compile || status=1; \
+		--int8 || status=1; \
 	exit $$status
 
 .venv/.installed: pyproject.toml

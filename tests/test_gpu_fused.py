@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+from lown_cli import LownError
 from lown_cli.bench.stand_in import random_network
 from lown_cli.engine.tuning import Tuning
 from lown_cli.models.backbone import Block
@@ -20,7 +21,7 @@ def on_an_h100():
 
 
 def backbone_of(family="llada-v", dtype="float16", *, int8):
-    return random_network(family, 1, CUDA, dtype, Tuning(int8=int8), 4097).backbone
+    return random_network(family, 1, CUDA, dtype, Tuning(int8=int8, fused=True), 4097).backbone
 
 
 def random_rows(count, dtype):
@@ -38,7 +39,7 @@ def both_halves(halves, backbone, x):
 
 @pytest.mark.parametrize("int8", [False, True])
 @pytest.mark.parametrize(("family", "dtype"), [("llada-v", "float16"), ("lavida", "bfloat16")])
-def test_they_are_the_default_and_every_row_is_close_to_plain(family, dtype, int8):
+def test_every_row_is_close_to_plain(family, dtype, int8):
     backbone = backbone_of(family, dtype, int8=int8)
     assert backbone.after_attention is not Block.after_attention
     tolerance = 0.04 if int8 else 0.015 if dtype == "bfloat16" else 0.002
@@ -58,7 +59,7 @@ def test_in_8_bits_a_row_does_not_depend_on_the_others():
     assert not any(packed[5].isfinite().any() for packed in many)
 
 
-def test_kernels_that_give_wrong_results_are_not_used(monkeypatch, capsys):
+def test_kernels_that_give_wrong_results_are_refused(monkeypatch):
     monkeypatch.setattr("lown_cli.models.fused.rowwise.rotate_in_place", lambda *_: None)
-    assert backbone_of(int8=False).before_attention is Block.before_attention
-    assert "differ from plain PyTorch's" in capsys.readouterr().err
+    with pytest.raises(LownError, match="differ from plain PyTorch's"):
+        backbone_of(int8=False)

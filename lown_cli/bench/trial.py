@@ -66,9 +66,10 @@ def faster_paths(default: Path) -> list[Path]:
         return [*halved, replace([default, *halved][-1], tuning=Tuning(int8=True))]
     tunings = [
         *(Tuning(attention=name) for name in ("flash", "cudnn", "varlen")),
-        Tuning(unfused=True),
+        Tuning(fused=True),
         Tuning(compile=True),
         Tuning(int8=True),
+        Tuning(int8=True, fused=True),
         Tuning(int8=True, compile=True),
         Tuning(fp8=True, compile=True),
     ]

@@ -46,7 +46,7 @@ def load(network: Network, fill: Fill, device: torch.device, dtype: str, tuning:
         raise LownError(f"Not enough memory on {device} to load the model.") from error
     if tuning.compile:
         speedups.compile_blocks(network.backbone)
-    elif not (tuning.unfused or tuning.fp8):
+    if tuning.fused:
         with using(device):
             speedups.fuse_blocks(network.backbone)
 
@@ -62,10 +62,13 @@ def check_before_download(
 
 def check_tuning(tuning: Tuning, device: torch.device, dtype: str) -> None:
     is_cuda = device.type == "cuda"
-    if tuning.attention != "auto" and (not is_cuda or dtype == "float32"):
+    is_half_on_cuda = is_cuda and dtype != "float32"
+    if tuning.attention != "auto" and not is_half_on_cuda:
         raise LownError(f"--attention {tuning.attention} needs CUDA, and float16 or bfloat16.")
     if tuning.attention in ("cudnn", "varlen") and torch.cuda.get_device_capability(device)[0] < 8:
         raise LownError(f"--attention {tuning.attention} needs an A100 or a later card.")
+    if tuning.fused and not (is_half_on_cuda and torch.cuda.get_device_capability(device)[0] == 9):
+        raise LownError("--fused needs an H100 or H200, and float16 or bfloat16.")
     if tuning.int8 and tuning.compile and not is_cuda:
         raise LownError("On a CPU, --int8 is faster without --compile: give only one of them.")
     if tuning.eight_bit:

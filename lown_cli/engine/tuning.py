@@ -13,7 +13,7 @@ class Tuning:
     batch_size: int | None = option(None, "Items in flight. [default: as many as pay and fit]")
     attention: str = option("auto", "The attention kernel on CUDA.", choices=ATTENTION_KERNELS)
     compile: bool = option(False, "Compile the blocks, for long CUDA runs.")
-    unfused: bool = option(False, "On an H100 or H200, run the blocks in plain PyTorch.")
+    fused: bool = option(False, "Run the blocks in our Triton kernels, on an H100 or H200.")
     fp8: bool = option(False, "Run the blocks' products in FP8. Changes answers.")
     int8: bool = option(
         False, "Run the blocks' products in rotated 8-bit integers. Changes answers a little."
@@ -22,6 +22,8 @@ class Tuning:
     def __post_init__(self) -> None:
         if self.int8 and self.fp8:
             raise LownError("Give --int8 or --fp8, not both.")
+        if self.fused and (self.compile or self.fp8):
+            raise LownError("--fused cannot be combined with --compile or --fp8.")
 
     @property
     def eight_bit(self) -> str | None:

@@ -12,7 +12,6 @@ from lown_cli.models import cpu
 from lown_cli.models.backbone import Backbone, Block
 from lown_cli.models.fp8 import Fp8Linear
 from lown_cli.models.int8 import Int8Linear, PackedInt8Linear
-from lown_cli.terminal import say
 
 _ALIGNMENT = 64
 _FUSED_WIDTHS = 4096, 12288
@@ -49,11 +48,8 @@ class AlignedLinear(nn.Module):
 
 
 def fuse_blocks(backbone: Backbone) -> None:
-    """Only on the cards and at the sizes for which the kernels have been tuned and tested."""
-    config, weight = backbone.config, backbone.norm.weight
-    if not weight.is_cuda or torch.cuda.get_device_capability(weight.device) != (9, 0):
-        return
-    if weight.dtype == torch.float32 or (config.width, config.mlp_width) != _FUSED_WIDTHS:
+    """A model too narrow for the kernels' tiles, such as the demo, stays as it is."""
+    if (backbone.config.width, backbone.config.mlp_width) != _FUSED_WIDTHS:
         return
     try:
         from lown_cli.models.fused.blocks import install
@@ -61,7 +57,7 @@ def fuse_blocks(backbone: Backbone) -> None:
         install(backbone)
     except Exception as error:  # Triton may be missing, or lack a C compiler or a writable cache.
         reason = str(error).strip().partition("\n")[0] or type(error).__name__
-        say(f"The fused kernels cannot run here, so going on more slowly without: {reason:.200}")
+        raise LownError(f"--fused failed, so run without it: {reason:.200}") from error
 
 
 def compile_blocks(backbone: Backbone) -> None:

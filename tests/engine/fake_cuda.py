@@ -90,8 +90,7 @@ def _shape_of(array):
 
 
 @contextlib.contextmanager
-def fake_cuda(free=139 * 2**30, capability=(8, 9)):
-    """By default not an H100, whose Triton kernels cannot run on fake tensors."""
+def fake_cuda(free=139 * 2**30, capability=(9, 0)):
     load_device_guard()
     card, event = Card(), type("Event", (), {})
     event.__init__ = event.record = event.synchronize = lambda *_, **__: None

@@ -10,6 +10,7 @@ import torch
 from torch._subclasses.fake_tensor import unset_fake_temporarily
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from lown_cli import LownError
 from lown_cli.bench.stand_in import make_job, plan_real_size
 from lown_cli.bench.timing import drain
 from lown_cli.bench.workloads import MASK, WORKLOADS
@@ -126,22 +127,20 @@ def test_every_tuning_with_every_cache(card, options):
 
 
 @pytest.mark.parametrize(
-    ("options", "tries"),
+    ("capability", "options", "message"),
     [
-        ({}, True),
-        ({"int8": True}, True),
-        ({"unfused": True}, False),
-        ({"fp8": True}, False),
-        ({"dtype": "float32"}, False),
+        ((8, 9), {}, "needs an H100 or H200"),
+        ((9, 0), {"dtype": "float32"}, "float16 or bfloat16"),
+        ((9, 0), {"fp8": True}, "cannot be combined"),
+        ((9, 0), {"compile": True}, "cannot be combined"),
+        ((9, 0), {"int8": True}, "--fused failed, so run without it"),
     ],
     ids=str,
 )
-def test_an_h100_without_triton_says_so_and_goes_on(monkeypatch, capsys, options, tries):
-    monkeypatch.setitem(sys.modules, "lown_cli.models.fused.blocks", None)
-    with fake_cuda(capability=(9, 0)) as card:
-        engine = new_engine(**options)
-        run(card, engine, jobs_for(engine, count=1))
-    assert ("The fused kernels cannot run here" in capsys.readouterr().err) == tries
+def test_fused_kernels_that_cannot_run_are_refused(monkeypatch, capability, options, message):
+    monkeypatch.setitem(sys.modules, "lown_cli.models.fused.blocks", None)  # As without Triton.
+    with fake_cuda(capability=capability), pytest.raises(LownError, match=message):
+        new_engine(fused=True, **options)
 
 
 class Launches(TorchDispatchMode):

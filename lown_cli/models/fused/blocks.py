@@ -28,7 +28,7 @@ def install(backbone: Backbone) -> None:
         fused += (after_attention(block, x.clone(), plain[2].flatten(1)),)
         for ours, theirs in zip(fused, plain, strict=True):
             if not (ours - theirs).float().norm() <= _TOLERANCE * theirs.float().norm():
-                raise ArithmeticError("their results differ from plain PyTorch's.")
+                raise ArithmeticError("its results differ from plain PyTorch's.")
     backbone.before_attention, backbone.after_attention = before_attention, after_attention
 
 
