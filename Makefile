@@ -1,6 +1,6 @@
 PYTHON ?= python3
-# The release that the docs' figures were measured with. 2.11 and newer work.
-TORCH ?= torch==2.13.0
+# The newest release, unless a driver needs another: make demo TORCH=torch==2.11.0
+TORCH ?= torch
 BIN := .venv/bin
 
 .PHONY: demo test check docs kl gpu gpu-steps

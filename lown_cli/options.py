@@ -6,11 +6,9 @@ Flags, help, API keywords and their checks are all derived from these declaratio
 import difflib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar, TypeVar, get_args, get_origin
+from typing import Any, ClassVar, get_args, get_origin
 
 from lown_cli.errors import LownError
-
-Declared = TypeVar("Declared")
 
 
 @dataclass(frozen=True)
@@ -81,7 +79,7 @@ def _kind(annotation: Any) -> Any:
     return _kind(get_args(annotation)[0]) if get_args(annotation) else annotation
 
 
-def build(declared: type[Declared], given: Mapping[str, Any]) -> Declared:
+def build[Declared](declared: type[Declared], given: Mapping[str, Any]) -> Declared:
     """An instance made of those `given` values that are its options, each one checked."""
     own = options_of(declared)
     return declared(

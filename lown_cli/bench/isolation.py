@@ -4,14 +4,11 @@ import multiprocessing
 import signal
 from collections.abc import Callable
 from multiprocessing.connection import Connection
-from typing import TypeVar
 
 from lown_cli.errors import LownError
 
-Value = TypeVar("Value")
 
-
-def isolated(work: Callable[[], Value], seconds: float) -> Value:
+def isolated[Value](work: Callable[[], Value], seconds: float) -> Value:
     """Raises LownError for any way in which `work` fails."""
     context = multiprocessing.get_context("spawn")
     receiver, sender = context.Pipe(duplex=False)

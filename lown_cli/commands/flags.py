@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
@@ -16,8 +16,8 @@ from lown_cli.settings.catalog import METHOD_OPTIONS, OPTIONS, check_options
 from lown_cli.settings.fields import literal
 from lown_cli.settings.loading import MODEL_OPTIONS, Placement
 
-Command = TypeVar("Command", bound=Callable[..., Any])
-Decorator = Callable[[Command], Command]
+type Command = Callable[..., Any]
+type Decorator = Callable[[Command], Command]
 
 INPUT = click.Path(exists=True, allow_dash=True, path_type=Path)
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)

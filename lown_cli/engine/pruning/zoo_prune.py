@@ -29,6 +29,7 @@ class ZooPrune(Pruner):
         self, vision: "Vision", picture: "Picture", features: "Tensor", rows: "Tensor"
     ) -> "Tensor":
         import numpy as np
+        import torch
         import torch.nn.functional as F
 
         scores = sensitivity(vision, features.flatten(0, 1)).view(*features.shape[:2], 1).cpu()
@@ -40,10 +41,10 @@ class ZooPrune(Pruner):
         kept = row_views < 0  # Newline rows always stay.
         for view in np.unique(row_views[~kept]):
             members = np.flatnonzero(row_views == view)
-            unit = F.normalize(rows[members].float(), dim=1)
+            unit = F.normalize(rows[torch.from_numpy(members)].float(), dim=1)
             distance = (1 - unit @ unit.T).cpu().numpy()
             kept[members[select(row_scores[members], distance, self.share_of(len(members)))]] = True
-        return rows[np.flatnonzero(kept)]
+        return rows[torch.from_numpy(np.flatnonzero(kept))]
 
     def picture_flops(self, vision: "Vision", picture: "Picture") -> int:
         patches, width = len(picture.pixels) * vision.layout.side**2, vision.layout.config.width

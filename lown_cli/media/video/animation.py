@@ -1,7 +1,6 @@
 """Reading an animated WebP or AVIF picture as a clip."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 from PIL import Image, ImageSequence
@@ -12,14 +11,12 @@ from lown_cli.media.source import Source
 from lown_cli.media.video.container import check_frame_size
 from lown_cli.media.video.timeline import Timeline, measure_timeline
 
-T = TypeVar("T")
-
 ANIMATIONS = (content.WEBP, content.AVIF)
 # Browsers show a frame that asks for this little or less for a tenth of a second.
 _TOO_FAST_MS, _IN_ITS_PLACE_MS = 10, 100
 
 
-def read_animation(
+def read_animation[T](
     source: Source,
     found: content.Content,
     sample: Callable[[Timeline], list[int]],

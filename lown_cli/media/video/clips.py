@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Generic, TypeVar
 
 from PIL import Image
 
@@ -21,21 +20,19 @@ from lown_cli.media.video.pyav_reader import read_with_pyav
 from lown_cli.media.video.sampling import Sampling, sample_indices
 from lown_cli.media.video.timeline import steady_timeline
 
-T = TypeVar("T")
-
 # In all of a clip's frames. Past this, `auto` prefers PyAV, which gives the same pixels sooner.
 _DECORD_PIXELS = 50_000_000
 
 
 @dataclass
-class Clip(Generic[T]):
+class Clip[T]:
     frames: list[T]
     indices: list[int]
     # "decord", "pyav", or "images" for extracted frames and animated WebP or AVIF.
     reader: str
 
 
-def read_clip(
+def read_clip[T](
     source: Source | Sequence[Source],
     sampling: Sampling,
     shrink: Callable[[Image.Image], T],
@@ -61,11 +58,11 @@ def read_clip(
         raise damaged(source, describe(error)) from error
 
 
-def _clip(indices: list[int], found: dict[int, T], reader: str) -> Clip[T]:
+def _clip[T](indices: list[int], found: dict[int, T], reader: str) -> Clip[T]:
     return Clip([found[index] for index in indices], indices, reader)
 
 
-def _from_pictures(
+def _from_pictures[T](
     pictures: Sequence[Source], sampling: Sampling, shrink: Callable[[Image.Image], T]
 ) -> Clip[T]:
     if not pictures:
@@ -80,7 +77,7 @@ def _from_pictures(
     return _clip(indices, found, "images")
 
 
-def _from_file(
+def _from_file[T](
     source: Source,
     sampling: Sampling,
     shrink: Callable[[Image.Image], T],

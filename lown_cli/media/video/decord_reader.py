@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from importlib.util import find_spec
-from typing import Any, TypeVar
+from typing import Any
 
 from PIL import Image, ImageChops, ImageStat
 
@@ -14,8 +14,6 @@ from lown_cli.media.video.container import open_video
 from lown_cli.media.video.decoder import has_alpha_layer
 from lown_cli.media.video.frames import as_shown, has_alpha
 from lown_cli.media.video.inspection import Inspection
-
-T = TypeVar("T")
 
 # decord opens by name, and other endings could make its FFmpeg choose another demuxer.
 _SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm")
@@ -81,7 +79,7 @@ def _refuse(source: Source, obstacles: dict[str, bool]) -> None:
             )
 
 
-def read_with_decord(
+def read_with_decord[T](
     source: Source,
     count: int,
     first: Image.Image,

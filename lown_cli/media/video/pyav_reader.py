@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from functools import partial
 from queue import SimpleQueue
-from typing import TypeVar
 
 import av
 import numpy as np
@@ -20,13 +19,11 @@ from lown_cli.media.video.inspection import Inspection, timeline_of
 from lown_cli.media.video.nal_units import temporal_layer
 from lown_cli.media.video.timeline import Stamps, Timeline
 
-T = TypeVar("T")
-
 # Each holds its reference frames and its own index of the file. Further threads work inside them.
 _MOST_DECODERS = 16
 
 
-def read_with_pyav(
+def read_with_pyav[T](
     source: Source,
     clip: Inspection,
     sample: Callable[[Timeline], list[int]],
@@ -62,7 +59,7 @@ def _resampled(
     return sample(listed if decoded.keys is None else listed.with_keys(decoded.keys))
 
 
-def _read_by_seeking(
+def _read_by_seeking[T](
     source: Source,
     clip: Inspection,
     indices: list[int],
@@ -105,7 +102,7 @@ def _may_skip(clip: Inspection, packet: Packet) -> bool:
     return clip.codec in ("h264", "mpeg2video")
 
 
-def _read_in_order(
+def _read_in_order[T](
     source: Source,
     clip: Inspection,
     indices: list[int],

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from itertools import islice
+from itertools import batched
 from typing import Any
 
 import pyarrow as pa
@@ -43,8 +43,8 @@ def parquet(export: Export) -> None:
         document(export.out, "a table that lown exported", lambda _: _is_ours(export)) as file,
         pq.ParquetWriter(file, schema) as writer,
     ):
-        while group := list(islice(rows, _ROWS_IN_A_GROUP)):
-            writer.write_table(pa.Table.from_pylist(group, schema))
+        for group in batched(rows, _ROWS_IN_A_GROUP):
+            writer.write_table(pa.Table.from_pylist(list(group), schema))
             export.written += len(group)
 
 
