@@ -7,7 +7,8 @@ from lown_cli.errors import RecordError
 from tests.media.samples import MORE, distance, drifting, read, write_clip
 
 any_threads = pytest.mark.parametrize("threads", [1, 8])
-GROUPS = "keyint=12:scenecut=0:b-adapt=0:b-pyramid=none"
+# Unless told otherwise, x264 writes other bytes on other processors.
+GROUPS = "keyint=12:scenecut=0:b-adapt=0:b-pyramid=none:cpu-independent=1"
 
 
 def spoil(path, place, keep):
@@ -42,6 +43,14 @@ def test_damage_lasts_until_the_next_key_frame(tmp_path, name, keep, threads):
     )
     with pytest.raises(RecordError, match="frame 23 does not decode"):
         read(spoilt, frames=1, start=2.3, threads=threads)
+
+
+@pytest.mark.parametrize("keep", [0.1, 0.2, 0.3, 0.4, 0.5])
+@pytest.mark.parametrize("place", [12, 13, 17], ids=["key frame", "first P", "second P"])
+def test_concealed_damage_is_found_in_a_clip_that_suits_decord(tmp_path, place, keep):
+    path = write_clip(tmp_path / "a.mp4", drifting(36), options={"x264-params": GROUPS})
+    with pytest.raises(RecordError, match="frame 23 does not decode"):
+        read(spoil(path, place, keep), frames=1, start=2.3)
 
 
 @any_threads

@@ -91,6 +91,8 @@ def read_with_decord[T](
         try:
             import decord
 
+            # FFmpeg mentions the damage that it conceals only at this level.
+            decord.logging.set_level(decord.logging.INFO)
             assert source.file is not None
             # An absolute path cannot be mistaken for a protocol.
             name = str(source.file.absolute())
