@@ -15,6 +15,7 @@ from lown_cli.evaluation.measures import average, paired_interval
 from lown_cli.evaluation.methods import EVERY_METHOD
 from lown_cli.evaluation.metrics import similarity
 from lown_cli.evaluation.verdict import Candidate, verdict
+from tests.engine.test_eight_bit import needs_int8
 from tests.support import SAMPLES, charts, essence, parse_jsonl, read_jsonl, write_jsonl
 
 
@@ -175,6 +176,7 @@ def test_few_records_give_no_recommendation(compare):
     assert "too few records" in report["verdict"]
 
 
+@needs_int8
 def test_the_printed_flags_give_the_recommended_answers(compare, lown, tmp_path, monkeypatch):
     monkeypatch.setattr(Candidate, "time", property(lambda self: self.rows[0]["flops_ratio"]))
     options = (
@@ -192,6 +194,7 @@ def test_the_printed_flags_give_the_recommended_answers(compare, lown, tmp_path,
     assert pasted.decode().split("\0")[:-1] == flags
 
 
+@needs_int8
 def test_speed_flags_spare_the_baseline_and_one_model_is_held_at_a_time(compare, monkeypatch):
     networks, load = [], start.plan_network
 
