@@ -9,6 +9,8 @@ from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.util import module_from_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -111,7 +113,8 @@ def own_rule(given: str | Callable[[Slots], Decoder]) -> OwnRule:
 
 @cache
 def _run_file(path: Path, source: bytes) -> ModuleType:
-    module = ModuleType("lown_own_rule")
+    loader = SourceFileLoader("lown_own_rule", str(path))
+    module = module_from_spec(ModuleSpec(loader.name, loader))
     module.__file__ = str(path)
     # Listed only while it runs, as dataclasses need. Unlisted, it travels whole to Ray's workers.
     sys.modules[module.__name__] = module

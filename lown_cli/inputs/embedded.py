@@ -15,6 +15,7 @@ from lown_cli.media.source import Source
 
 _DATA_URI = re.compile(r"data:[\w.+-]+/[^,]{0,200},", re.IGNORECASE)
 _BASE64 = re.compile(r"[A-Za-z0-9+/_\r\n-]{32,}={0,2}\s*")
+_FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
 _LONGEST_PATH = 4096
 BINARY = bytes | bytearray | memoryview
 
@@ -28,7 +29,7 @@ def is_encoded(text: str) -> bool:
         return True
     # A path may look like base64, so what it decodes to decides. JPEG XL's mark is just "/wo".
     start = "".join(text[:64].split())[:32].rstrip("=").ljust(32, "A")
-    found = content.identify(io.BytesIO(base64.urlsafe_b64decode(start)))
+    found = content.identify(io.BytesIO(base64.b64decode(start.encode().translate(_FROM_URL_SAFE))))
     return bool(found and found.kind != "other" and found is not content.JPEG_XL)
 
 
@@ -37,9 +38,9 @@ def decode(text: str) -> bytes:
     payload = unquote_to_bytes(text[header.end() :]) if header else text.encode()
     if header and not header[0].lower().endswith(";base64,"):
         return payload
-    digits = b"".join(payload.split()).rstrip(b"=")
+    digits = b"".join(payload.split()).rstrip(b"=").translate(_FROM_URL_SAFE)
     try:
-        return base64.b64decode(digits + b"=" * (-len(digits) % 4), b"-_", validate=True)
+        return base64.b64decode(digits + b"=" * (-len(digits) % 4), validate=True)
     except ValueError as error:
         raise RecordError("bad base64", f"Its base64 is damaged ({error!s:.100}).") from error
 
